@@ -46,7 +46,7 @@ func startEtcd(ctx context.Context, dir string) (*etcd, error) {
 	}
 	e := &etcd{
 		url:    "http://127.0.0.1:" + clientPort,
-		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: resetWorkers}},
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: workers}},
 	}
 	peer := "http://127.0.0.1:" + peerPort
 	var err error

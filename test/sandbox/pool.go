@@ -144,9 +144,12 @@ func (p *Pool) onClose(stop func()) {
 	p.stops = append(p.stops, stop)
 }
 
+// workers bounds the requests that the sandbox has in flight for one job.
+const workers = 32
+
 func inParallel(n int, work func(i int) error) error {
 	var group errgroup.Group
-	group.SetLimit(32)
+	group.SetLimit(workers)
 	for i := range n {
 		group.Go(func() error { return work(i) })
 	}

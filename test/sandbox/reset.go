@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const resetWorkers = 8
-
 // cachedCollections are those that the server itself acts on, from a cache.
 var cachedCollections = []string{
 	"/api/v1/namespaces",
@@ -66,7 +64,7 @@ func (s *server) restore(ctx context.Context) error {
 	}
 	changed := maps.Clone(s.baseline.stored)
 	var deletes errgroup.Group
-	deletes.SetLimit(resetWorkers)
+	deletes.SetLimit(workers)
 	for _, pair := range current {
 		key := string(pair.Key)
 		original, known := changed[key]
