@@ -1,0 +1,108 @@
+package result
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// Cluster is all that is known about one member's teardown. Its text comes from clusters and users:
+// escape it wherever it is shown.
+type Cluster struct {
+	Name string `json:"name"`
+	// ID is the UID of the member's kube-system namespace. It is empty if the member was never contacted.
+	ID      types.UID `json:"id,omitempty"`
+	Outcome Outcome   `json:"outcome"`
+	Reason  Cause     `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
+	// Notes are remarks that do not change the outcome, such as a guard that a plan defers.
+	Notes  []string          `json:"notes,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Run is the ID of the last run that took this member up.
+	Run      string    `json:"run,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+
+	Steps []step.Step `json:"steps,omitempty"`
+	// Reached is the index of the furthest step that began to write. Those before it were seen to be done.
+	Reached int `json:"reached,omitempty"`
+	// Approval is what a plan allows on this member. It is nil where nothing is pinned, or the member
+	// was not approved.
+	Approval *Approval `json:"approval,omitempty"`
+
+	Objects   []Object   `json:"objects,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty"`
+	// Leftovers are known to live on, apart from what the decisions leave behind.
+	Leftovers []step.Leftover `json:"leftovers,omitempty"`
+	// Absent lists the targeted resources that the member does not serve.
+	Absent []string `json:"absent,omitempty"`
+}
+
+// Approval is one member's part of an approved plan.
+type Approval struct {
+	// UIDs are the objects that may be touched, where the plan pins objects.
+	UIDs []types.UID `json:"uids,omitempty"`
+}
+
+// Ref identifies an object.
+type Ref struct {
+	// On is set for objects on the hub.
+	On        step.Side `json:"on,omitempty"`
+	Group     string    `json:"group"`
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+}
+
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// ObjectOutcome is what became of one object.
+type ObjectOutcome string
+
+// The outcomes of an object.
+const (
+	ObjectPlanned   ObjectOutcome = "planned"   // a plan would delete, release or mark it
+	ObjectCascade   ObjectOutcome = "cascade"   // it goes with another object
+	ObjectDeleted   ObjectOutcome = "deleted"   // seen to be gone
+	ObjectForced    ObjectOutcome = "forced"    // finalizers were forced
+	ObjectReleased  ObjectOutcome = "released"  // finalizers were released
+	ObjectMarked    ObjectOutcome = "marked"    // labels or annotations were set
+	ObjectKept      ObjectOutcome = "kept"      // left on purpose
+	ObjectBlocked   ObjectOutcome = "blocked"   // a guard, a cascade or a refusal stopped it
+	ObjectUnplanned ObjectOutcome = "unplanned" // it matches, but the plan does not have it
+	ObjectStuck     ObjectOutcome = "stuck"     // it outlived the wait
+	ObjectPending   ObjectOutcome = "pending"   // not reached, or not seen through
+)
+
+// Object is one target of a step, or something that goes with one.
+type Object struct {
+	Ref
+	Step    string        `json:"step,omitempty"`
+	Outcome ObjectOutcome `json:"outcome"`
+	Cause   Cause         `json:"cause,omitempty"`
+	// Message is one sentence, with the next step.
+	Message string `json:"message,omitempty"`
+	// With is the UID of the target that takes this object along.
+	With types.UID `json:"with,omitempty"`
+	// Resource is the group-qualified plural, for an object that a retry must look for although no
+	// step selects it.
+	Resource string `json:"resource,omitempty"`
+}
+
+// Has reports whether any object has one of the outcomes.
+func (c *Cluster) Has(outcomes ...ObjectOutcome) bool {
+	return slices.ContainsFunc(c.Objects, func(o Object) bool { return slices.Contains(outcomes, o.Outcome) })
+}
+
+// NeedsUndo reports whether a webhook bypass may still be in place.
+func (c *Cluster) NeedsUndo() bool { return slices.ContainsFunc(c.Decisions, Decision.NeedsUndo) }

@@ -1,0 +1,140 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
+	"k8s.io/utils/lru"
+)
+
+// Limits on a CEL expression.
+const (
+	MaxExprLength  = 4096
+	MaxExprNesting = 32
+	MaxExprCost    = 1_000_000
+)
+
+// The variables of an expression that stand for objects.
+const (
+	ObjectVar = "object"
+	OtherVar  = "other"
+)
+
+// ErrExprCost is returned by an evaluation that passes MaxExprCost.
+var ErrExprCost = fmt.Errorf("the expression costs more than %d on one object: simplify it", MaxExprCost)
+
+var (
+	celEnv = sync.OnceValues(func() (*cel.Env, error) {
+		object := cel.MapType(cel.StringType, cel.DynType)
+		return cel.NewEnv(
+			cel.Variable(ObjectVar, object), cel.Variable(OtherVar, object),
+			cel.Variable("params", cel.MapType(cel.StringType, cel.StringType)),
+			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
+			cel.ParserExpressionSizeLimit(MaxExprLength), cel.ParserRecursionLimit(MaxExprNesting),
+		)
+	})
+	// Every member of a fleet asks for the same few expressions.
+	compiled = lru.New(256)
+)
+
+// Content is an object as JSON decodes it.
+type Content = map[string]any
+
+// Vars are the inputs of an expression.
+type Vars struct {
+	Object, Other Content
+	Params        map[string]string
+}
+
+// Expr is a compiled CEL condition. It is safe for concurrent use.
+type Expr struct {
+	checked *cel.Ast
+	program cel.Program
+	// Join is set where the condition requires a value of `object` to equal a value of `other`.
+	Join *Join
+}
+
+// Compile checks a condition and prepares it for evaluation.
+func Compile(source string) (*Expr, error) {
+	if cached, ok := compiled.Get(source); ok {
+		return cached.(*Expr), nil //nolint:forcetypeassert // nothing else is stored
+	}
+	e, err := compile(source)
+	if err != nil {
+		return nil, err
+	}
+	if t := e.checked.OutputType(); t != cel.BoolType && t != cel.DynType {
+		return nil, fmt.Errorf("the expression gives a %s, not true or false", t)
+	}
+	e.Join = findJoin(e.checked.NativeRep())
+	compiled.Add(source, e)
+	return e, nil
+}
+
+func compile(source string) (*Expr, error) {
+	env, err := celEnv()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("%s (column %d)", first.Message, first.Location.Column()+1)
+	}
+	program, err := env.Program(checked, cel.CostLimit(MaxExprCost), cel.EvalOptions(cel.OptOptimize))
+	return &Expr{checked: checked, program: program}, err
+}
+
+// Holds evaluates the condition. It is never true together with an error.
+func (e *Expr) Holds(vars Vars) (bool, error) {
+	value, err := e.eval(vars)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.Value().(bool)
+	if !ok {
+		return false, fmt.Errorf("the expression gave a %s, not true or false", value.Type().TypeName())
+	}
+	return holds, nil
+}
+
+func (e *Expr) eval(vars Vars) (ref.Val, error) {
+	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, "params": vars.Params})
+	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		return nil, ErrExprCost
+	}
+	return value, err
+}
+
+// NeedsBody reports whether the expression reads more of the variable than a metadata-only list returns.
+func (e *Expr) NeedsBody(variable string) bool {
+	return slices.ContainsFunc(uses(ast.NavigateAST(e.checked.NativeRep()), variable), func(use ast.NavigableExpr) bool {
+		metadata, field := selection(use)
+		if field != "metadata" {
+			return true
+		}
+		_, field = selection(metadata)
+		return field == "" || field == "managedFields"
+	})
+}
+
+func uses(root ast.NavigableExpr, variable string) []ast.NavigableExpr {
+	return ast.MatchDescendants(root, func(e ast.NavigableExpr) bool {
+		return e.Kind() == ast.IdentKind && e.AsIdent() == variable
+	})
+}
+
+// selection returns the expression that selects a field of operand, and that field.
+func selection(operand ast.NavigableExpr) (ast.NavigableExpr, string) {
+	if parent, ok := operand.Parent(); ok && parent.Kind() == ast.SelectKind {
+		return parent, parent.AsSelect().FieldName()
+	}
+	return nil, ""
+}

@@ -1,0 +1,73 @@
+package step
+
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// KeepKey is the label or annotation that always protects an object or a member. Any value holds but
+// "false", or a date that has passed.
+const KeepKey = "fleetsweep.io/keep"
+
+// KeepMark is a label or annotation that protects an object.
+type KeepMark struct {
+	Key string `json:"key"`
+	// Value is matched in any letter case, alone or in a comma-separated list. Without it, any value holds.
+	Value string `json:"value,omitempty"`
+}
+
+// DefaultKeepMarks returns the marks with which Helm, Flux, Argo CD and kapp are told to leave an object.
+func DefaultKeepMarks() []KeepMark {
+	return []KeepMark{
+		{Key: "helm.sh/resource-policy", Value: "keep"},
+		{Key: "kustomize.toolkit.fluxcd.io/prune", Value: "disabled"},
+		{Key: "fluxcd.controlplane.io/prune", Value: "disabled"},
+		{Key: "argocd.argoproj.io/sync-options", Value: "Delete=false"},
+		{Key: "argocd.argoproj.io/sync-options", Value: "Prune=false"},
+		{Key: "kapp.k14s.io/delete-strategy", Value: "orphan"},
+	}
+}
+
+// KeepMarks returns the marks that the step honours besides KeepKey.
+func (s *Step) KeepMarks() []KeepMark {
+	if s.Keep == nil {
+		return DefaultKeepMarks()
+	}
+	return s.Keep
+}
+
+// KeptBy returns the key of the mark that protects o: KeepKey or one of marks. It is empty if none does.
+func KeptBy(o metav1.Object, marks []KeepMark, now time.Time) string {
+	for _, set := range [...]map[string]string{o.GetLabels(), o.GetAnnotations()} {
+		if value, ok := set[KeepKey]; ok && keeps(value, now) {
+			return KeepKey
+		}
+		for _, mark := range marks {
+			if value, ok := set[mark.Key]; ok && mark.matches(value) {
+				return mark.Key
+			}
+		}
+	}
+	return ""
+}
+
+func keeps(value string, now time.Time) bool {
+	if until, err := time.Parse(time.RFC3339, value); err == nil {
+		return now.Before(until)
+	}
+	if day, err := time.Parse(time.DateOnly, value); err == nil {
+		return now.Before(day.AddDate(0, 0, 1)) // the day itself is still kept
+	}
+	return value != "false"
+}
+
+func (m KeepMark) matches(value string) bool {
+	for item := range strings.SplitSeq(value, ",") {
+		if m.Value == "" || strings.EqualFold(strings.TrimSpace(item), m.Value) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,120 @@
+// Package step describes teardown as plain data: steps, their targets and their guards. Steps can be
+// validated and saved, and hold no code but CEL source, so a run can be finished from its report alone.
+package step
+
+import "time"
+
+const (
+	// DefaultWait is how long a step waits for an object to go.
+	DefaultWait = 5 * time.Minute
+	// DefaultSettle is how long a controller gets to put an object back before it counts as gone.
+	DefaultSettle = 250 * time.Millisecond
+)
+
+// Side names one of the two clusters that a step can reach.
+// +kubebuilder:validation:Enum=member;hub
+type Side string
+
+// The sides.
+const (
+	Member Side = "member"
+	Hub    Side = "hub"
+)
+
+// Verb is what a step does to its targets.
+type Verb string
+
+// The verbs.
+const (
+	Delete  Verb = "delete"
+	Release Verb = "release"
+	Mark    Verb = "mark"
+)
+
+// Step does one thing to a set of objects. Exactly one of Delete, Release and Mark is set.
+type Step struct {
+	// Name identifies the step in reports. It is unique within a policy.
+	Name string `json:"name"`
+	// On is the cluster to act on. The default is the member.
+	On Side `json:"on,omitempty"`
+
+	// Delete removes its targets, and waits until they are gone.
+	Delete []Target `json:"delete,omitempty"`
+	// Release removes Finalizers from its targets, and deletes nothing.
+	Release []Target `json:"release,omitempty"`
+	// Mark sets Labels and Annotations on its targets.
+	Mark []Target `json:"mark,omitempty"`
+
+	// Finalizers are the exact names that Release removes.
+	Finalizers []string `json:"finalizers,omitempty"`
+	// Labels are set by Mark.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are set by Mark.
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// Unless lists guards, which are judged live whenever the step has targets.
+	Unless []Guard `json:"unless,omitempty"`
+	// IfNothingKept leaves the step out when an earlier one kept an object.
+	IfNothingKept bool `json:"ifNothingKept,omitempty"`
+	// Keep replaces the default keep marks. An empty list leaves only fleetsweep.io/keep.
+	// +optional
+	Keep []KeepMark `json:"keep,omitzero"`
+	// Owns lists the resources that the targets can own. Every kind is still searched for dependents, but
+	// only these block the step when they cannot be listed. Without it, every kind does.
+	// +optional
+	Owns []string `json:"owns,omitzero"`
+
+	// Wait is how long an object may take to go. The default is 5m.
+	Wait *Duration `json:"wait,omitempty"`
+	// Settle is how long deleted objects must stay away before the last check. The default is 250ms.
+	Settle *Duration `json:"settle,omitempty"`
+	// Record names the fields, as JSONPath, that identify what a forced object leaves behind.
+	Record map[string]string `json:"record,omitempty"`
+	// Force says what may be done, under --force, once the wait is over.
+	Force *Force `json:"force,omitempty"`
+	// Leaves lists what is known to live on once this step has acted, forced or not.
+	Leaves []Leftover `json:"leaves,omitempty"`
+
+	// Params is the CEL variable `params`. Values reach expressions as data, never as source.
+	Params map[string]string `json:"params,omitempty"`
+}
+
+// Leftover is something that a teardown does not remove.
+type Leftover struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Reason says where it lives on, and why.
+	Reason string `json:"reason"`
+}
+
+// Side returns the cluster that the step acts on.
+func (s *Step) Side() Side {
+	if s.On == "" {
+		return Member
+	}
+	return s.On
+}
+
+// Action returns the step's verb and its targets.
+func (s *Step) Action() (Verb, []Target) {
+	switch {
+	case len(s.Release) > 0:
+		return Release, s.Release
+	case len(s.Mark) > 0:
+		return Mark, s.Mark
+	default:
+		return Delete, s.Delete
+	}
+}
+
+// Needs reports whether the step or one of its guards reaches the given cluster.
+func (s *Step) Needs(side Side) bool {
+	for i := range s.Unless {
+		if s.Unless[i].On == side {
+			return true
+		}
+	}
+	return s.Side() == side
+}

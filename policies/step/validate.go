@@ -1,0 +1,129 @@
+package step
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Validate checks steps without a cluster. Each error carries its field's path below the given one.
+func Validate(steps []Step, path *field.Path) field.ErrorList {
+	var v validator
+	names := map[string]bool{}
+	for i := range steps {
+		s, at := &steps[i], path.Index(i)
+		if names[s.Name] {
+			v.add(field.Duplicate(at.Child("name"), s.Name))
+		}
+		names[s.Name] = true
+		v.step(s, at)
+	}
+	return v.errs
+}
+
+type validator struct{ errs field.ErrorList }
+
+func (v *validator) add(errs ...*field.Error) { v.errs = append(v.errs, errs...) }
+
+func (v *validator) require(ok bool, path *field.Path, detail string) {
+	if !ok {
+		v.add(field.Required(path, detail))
+	}
+}
+
+func (v *validator) forbid(bad bool, path *field.Path, detail string) {
+	if bad {
+		v.add(field.Forbidden(path, detail))
+	}
+}
+
+func oneOf[T ~string](v *validator, value T, path *field.Path, allowed ...T) {
+	if value != "" && !slices.Contains(allowed, value) {
+		v.add(field.NotSupported(path, value, allowed))
+	}
+}
+
+func (v *validator) step(s *Step, path *field.Path) {
+	v.require(strings.TrimSpace(s.Name) != "", path.Child("name"), "name the step")
+	oneOf(v, s.On, path.Child("on"), Member, Hub)
+
+	verb, targets := s.Action()
+	v.require(len(targets) > 0, path, "a step needs targets under delete, release or mark")
+	v.forbid(len(s.Delete)+len(s.Release)+len(s.Mark) > len(targets), path, "a step has only one of delete, release and mark")
+	for i := range targets {
+		v.target(&targets[i], path.Child(string(verb)).Index(i))
+	}
+
+	v.require(verb != Release || len(s.Finalizers) > 0, path.Child("finalizers"), "name the finalizers to release")
+	v.forbid(verb != Release && s.Finalizers != nil, path.Child("finalizers"), "goes with release; for delete, use force.finalizers")
+	v.names(s.Finalizers, path.Child("finalizers"))
+	for i, name := range s.Finalizers {
+		v.forbid(IsPattern(name), path.Child("finalizers").Index(i), "release takes exact names, not patterns")
+	}
+	v.marks(s, verb, path)
+
+	for i := range s.Unless {
+		v.guard(&s.Unless[i], path.Child("unless").Index(i))
+	}
+	for i, mark := range s.Keep {
+		v.add(metavalidation.ValidateLabelName(mark.Key, path.Child("keep").Index(i).Child("key"))...)
+	}
+	for i, resource := range s.Owns {
+		v.resource(resource, path.Child("owns").Index(i))
+	}
+	v.record(s.Record, path.Child("record"))
+	if s.Force != nil {
+		v.force(s.Force, verb, path.Child("force"))
+	}
+}
+
+func (v *validator) marks(s *Step, verb Verb, path *field.Path) {
+	marks := len(s.Labels) + len(s.Annotations)
+	v.require(verb != Mark || marks > 0, path.Child("labels"), "give the labels or annotations to set")
+	v.forbid(verb != Mark && marks > 0, path, "labels and annotations go with mark; to filter by labels, use a target's selector")
+	v.add(metavalidation.ValidateLabels(s.Labels, path.Child("labels"))...)
+	v.add(apivalidation.ValidateAnnotations(s.Annotations, path.Child("annotations"))...)
+}
+
+func (v *validator) guard(g *Guard, path *field.Path) {
+	v.target(&g.Exists, path.Child("exists"))
+	v.expr(g.Match, path.Child("match"))
+	oneOf(v, g.Then, path.Child("then"), Block, Keep, Skip)
+	oneOf(v, g.On, path.Child("on"), Member, Hub)
+	v.require(g.Via == nil || g.Via.Namespace != "" && g.Via.Name != "", path.Child("via"), "give the Secret's namespace and name")
+}
+
+func (v *validator) force(f *Force, verb Verb, path *field.Path) {
+	v.forbid(verb != Delete && len(f.Finalizers)+len(f.First) > 0, path, "finalizers and first go with delete")
+	v.names(f.Finalizers, path.Child("finalizers"))
+	v.names(f.Webhooks, path.Child("webhooks"))
+	for i := range f.First {
+		at := path.Child("first").Index(i)
+		v.target(&f.First[i].Target, at)
+		v.names(f.First[i].Finalizers, at.Child("finalizers"))
+		v.record(f.First[i].Record, at.Child("record"))
+	}
+}
+
+func (v *validator) record(fields map[string]string, path *field.Path) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if _, err := parsePath(fields[name]); err != nil {
+			v.add(field.Invalid(path.Child(name), fields[name], err.Error()))
+		}
+	}
+}
+
+func (v *validator) expr(source string, path *field.Path) *Expr {
+	if source == "" {
+		return nil
+	}
+	e, err := Compile(source)
+	if err != nil {
+		v.add(field.Invalid(path, field.OmitValueType{}, err.Error()))
+	}
+	return e
+}
