@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -95,4 +99,33 @@ func (i *invocation) exits(code int) *invocation {
 	i.t.Helper()
 	require.Equal(i.t, code, i.Code, "%s", i.Result)
 	return i
+}
+
+// report reads the report that the command wrote.
+func (i *invocation) report() *report.Report {
+	i.t.Helper()
+	text, err := os.ReadFile(i.reportPath)
+	require.NoError(i.t, err, "%s", i.Result)
+	var loaded report.Report
+	require.NoError(i.t, json.Unmarshal(text, &loaded))
+	return &loaded
+}
+
+// cluster returns a member's entry in the report.
+func (i *invocation) cluster(name string) result.Cluster {
+	i.t.Helper()
+	clusters := i.report().Clusters
+	at := slices.IndexFunc(clusters, func(c result.Cluster) bool { return c.Name == name })
+	require.GreaterOrEqual(i.t, at, 0, "the report has no member %s: %s", name, i.Result)
+	return clusters[at]
+}
+
+// outcomes returns each member's outcome in the report, by name.
+func (i *invocation) outcomes() map[string]result.Outcome {
+	i.t.Helper()
+	outcomes := map[string]result.Outcome{}
+	for _, c := range i.report().Clusters {
+		outcomes[c.Name] = c.Outcome
+	}
+	return outcomes
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/test/sandbox"
+)
+
+// inspection is the job of finding that clean members are clean: each has to be asked about both kinds.
+func (l *lab) inspection(links []*sandbox.Link) job {
+	before := make([]int, len(links))
+	return job{verify: func() {
+		for i, link := range links {
+			now := link.Stats().Requests
+			if now-before[i] < 2 {
+				l.Fatalf("the job was not done: %s got %d requests", memberName(i), now-before[i])
+			}
+			before[i] = now
+		}
+	}}
+}
+
+func cleanFleet(l *lab) {
+	links, f := l.newBTPServer(0).endpoints(l.size(1000, 4))
+	kubectl := l.kubectl(f, "kubectl, 32 at once", kubectlDelete)
+	costs := l.compare(l.inspection(links),
+		l.fleetsweep(f, result.Clean, btpCleanup...),
+		l.fleetsweep(f, result.Clean, slices.Concat(btpCleanup, []string{"--set", "plans=any", "--from", "files=" + f.folder})...).
+			named("fleetsweep, from files as the peers are"),
+		l.peer(f, "floor", btpResources, "-at-once=256"),
+		l.peer(f, "gardener", btpResources).named("gardener, all at once"),
+		kubectl,
+	)
+	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[3:]...), costs[0].wall), 2)
+}
+
+// troubledFleet gives each member a binding and an instance. In each twenty members, four hold on to their binding
+// and one is silent.
+func troubledFleet(l *lab) {
+	members, wait := l.size(1000, 20), time.Duration(l.size(60, 2))*time.Second
+	isStuck, isSilent := func(i int) bool { return i%5 == 0 }, func(i int) bool { return i%20 == 1 }
+	server := l.newBTPServer(members)
+	links, f := server.tenants()
+	args := slices.Concat([]string{"run"}, btpCleanup, []string{"--all", "--yes", "--wait", wait.String()})
+
+	var lastHealthy []time.Duration
+	run := func(name string, want report.Summary) contender {
+		return contender{name, func() cost {
+			c, path := l.sweep(f, want, args...)
+			lastHealthy = append(lastHealthy, lastToFinish(l.loadReport(path), result.Deleted))
+			return c
+		}}
+	}
+	l.rounds = 1 // Either run is long, and the second leaves its stuck objects behind.
+	l.compare(server.removal(2*members), run("fleetsweep, all healthy", report.Summary{result.Deleted: members}))
+
+	server.fill(members)
+	want := report.Summary{}
+	for i, link := range links {
+		switch {
+		case isStuck(i):
+			server.Patch(sandbox.BTPBindings, fmt.Sprintf("%s/service-%d", teamNamespace(i), i), `{"metadata":{"finalizers":["example.com/never"]}}`)
+			want[result.Stuck]++
+		case isSilent(i):
+			link.Silence()
+			want[result.Unreachable]++
+		default:
+			want[result.Deleted]++
+		}
+	}
+	troubled := l.compare(job{verify: func() {
+		if left := len(server.List(sandbox.BTPInstances)); left != members-want[result.Deleted] {
+			l.Fatalf("%d instances are left, not %d", left, members-want[result.Deleted])
+		}
+	}}, run("fleetsweep, some stuck or silent", want))[0]
+
+	fmt.Printf("the last healthy member finished after %.2f s, and after %.2f s in the healthy fleet\n", lastHealthy[1].Seconds(), lastHealthy[0].Seconds())
+	l.atMost("the run / the wait", ratio(troubled.wall, wait), 1.2)
+	l.atMost("the last healthy member / the same in the healthy fleet", ratio(lastHealthy[1], lastHealthy[0]), 1.5)
+}
+
+// lastToFinish returns how long into the run the last member with this outcome had finished.
+func lastToFinish(r *report.Report, outcome result.Outcome) time.Duration {
+	var last time.Duration
+	for _, member := range r.Clusters {
+		if member.Outcome == outcome {
+			last = max(last, member.Finished.Sub(r.LastRun().Started))
+		}
+	}
+	return last
+}

@@ -1,0 +1,90 @@
+// Bench times fleetsweep against its peers and against a floor, on real API servers. docs/performance.md has the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"runtime"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/test/sandbox"
+)
+
+type workload struct {
+	name, about string
+	run         func(*lab)
+}
+
+var workloads = []workload{
+	{"member/clean", "one member with nothing to remove", cleanMember},
+	{"member/40", "40 BTP objects in one member", fortyObjects},
+	{"member/1000", "1,000 BTP objects in one member", thousandObjects},
+	{"member/namespaces", "50 small namespaces in one member", smallNamespaces},
+	{"fleet/clean", "1,000 clean members", cleanFleet},
+	{"fleet/troubled", "1,000 members, of which 200 are stuck and 50 never answer", troubledFleet},
+	{"scale/members", "500 and 5,000 clean members", scaleMembers},
+	{"scale/objects", "5,000 and 50,000 BTP objects in one member", scaleObjects},
+	{"commands/engine", "clusters, plan, apply, retry and the Go API, on a small and a large fleet", engineCommands},
+	{"commands/report", "each report format, on a small and a large report", reportFormats},
+}
+
+type options struct {
+	tiny   bool
+	rounds int
+	budget time.Duration
+}
+
+func main() {
+	var opts options
+	pattern := flag.String("run", "", "run the workloads whose names match this regular expression")
+	flag.BoolVar(&opts.tiny, "tiny", false, "check that the workloads work, at sizes whose figures mean nothing")
+	flag.IntVar(&opts.rounds, "rounds", 5, "the most runs of each contender")
+	flag.DurationVar(&opts.budget, "budget", 10*time.Second, "a contender that has run for this long is not run again")
+	flag.Usage = usage
+	flag.Parse()
+	if opts.tiny {
+		opts.rounds = 1
+	}
+
+	sandbox.Main(func(t sandbox.T) {
+		selected, err := regexp.Compile(*pattern)
+		sandbox.Must(t, err)
+		pool := sandbox.NewPool(4)
+		pool.NoAudit = true
+		t.Cleanup(pool.Close)
+		programs := buildPrograms(t)
+		version, err := pool.SharedHub(t).Client.Discovery().ServerVersion()
+		sandbox.Must(t, err)
+		fmt.Printf("%s/%s, %d cores, Kubernetes %s, %s round trip to members\n",
+			runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), version, roundTrip)
+
+		ran, broken := 0, []string{}
+		for _, w := range workloads {
+			if !selected.MatchString(w.name) || t.Context().Err() != nil {
+				continue
+			}
+			ran++
+			fmt.Printf("\n## %s: %s\n", w.name, w.about)
+			if !sandbox.Scope(t.Context(), func(t sandbox.T) { w.run(&lab{T: t, options: opts, programs: programs, pool: pool}) }) {
+				broken = append(broken, w.name)
+			}
+		}
+		if ran == 0 {
+			t.Fatalf("no workload matches %q; -h lists them", *pattern)
+		}
+		if len(broken) > 0 {
+			t.Fatalf("these workloads did not complete: %v", broken)
+		}
+	})
+}
+
+func usage() {
+	out := flag.CommandLine.Output()
+	fmt.Fprintln(out, "Usage: make bench ARGS='[flags]'")
+	flag.PrintDefaults()
+	fmt.Fprintln(out, "Workloads:")
+	for _, w := range workloads {
+		fmt.Fprintf(out, "  %-28s %s\n", w.name, w.about)
+	}
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+)
+
+const inFlight = 64
+
+// floor does the least that the job allows: one metadata list and one watch a resource, and conditional deletes.
+func floor(ctx context.Context, j job) error {
+	client, err := metadata.NewForConfigAndClient(j.config, j.http)
+	if err != nil {
+		return err
+	}
+	lists, err := listAll(ctx, client, j.resources, j.selection)
+	if err != nil {
+		return err
+	}
+	for i, list := range lists {
+		if len(list.Items) == 0 {
+			continue
+		}
+		resource := client.Resource(j.resources[i])
+		work, ctx := errgroup.WithContext(ctx)
+		work.SetLimit(1 + inFlight)
+		work.Go(func() error { return awaitGone(ctx, resource, j.selection, list) })
+		for _, object := range list.Items {
+			work.Go(func() error {
+				return resource.Namespace(object.Namespace).Delete(ctx, object.Name, metav1.DeleteOptions{
+					Preconditions: &metav1.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion},
+				})
+			})
+		}
+		if err := work.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func awaitGone(ctx context.Context, resource metadata.Getter, from metav1.ListOptions, list *metav1.PartialObjectMetadataList) error {
+	from.ResourceVersion = list.ResourceVersion
+	watcher, err := resource.Watch(ctx, from)
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	for left := len(list.Items); left > 0; {
+		event, open := <-watcher.ResultChan()
+		if !open || event.Type == watch.Error {
+			return errors.New("the watch broke")
+		}
+		if event.Type == watch.Deleted {
+			left--
+		}
+	}
+	return nil
+}
+
+// scan lists every kind once, which is the least that it takes to know what a deletion would take along.
+func scan(ctx context.Context, j job) error {
+	served, err := discovery.NewDiscoveryClientForConfigAndClient(j.config, j.http)
+	if err != nil {
+		return err
+	}
+	groups, err := served.ServerPreferredResources()
+	if err != nil {
+		return err
+	}
+	listable, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, groups))
+	if err != nil {
+		return err
+	}
+	client, err := metadata.NewForConfigAndClient(j.config, j.http)
+	if err != nil {
+		return err
+	}
+	_, err = listAll(ctx, client, slices.Collect(maps.Keys(listable)), metav1.ListOptions{})
+	return err
+}
+
+func listAll(ctx context.Context, client metadata.Interface, resources []schema.GroupVersionResource, selection metav1.ListOptions,
+) ([]*metav1.PartialObjectMetadataList, error) {
+	lists := make([]*metav1.PartialObjectMetadataList, len(resources))
+	var work errgroup.Group
+	work.SetLimit(inFlight)
+	for i, resource := range resources {
+		work.Go(func() (err error) {
+			lists[i], err = client.Resource(resource).List(ctx, selection)
+			return err
+		})
+	}
+	return lists, work.Wait()
+}
