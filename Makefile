@@ -4,8 +4,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 STAMP      = -X $(MODULE)/cmd.version=$(VERSION)
 
 LINT_VERSION := 2.12.2
-GOLANGCI_LINT ?= $(if $(filter $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,\
-	go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION))
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # ARGS goes to the program or to go test: make test ARGS='-run Force -v'.
 ARGS ?=

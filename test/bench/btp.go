@@ -12,9 +12,11 @@ import (
 var btpCleanup = []string{"btp-cleanup", "--set", "active=true"}
 
 const (
-	btpResources = "-resources=servicebindings.v1.services.cloud.sap.com serviceinstances.v1.services.cloud.sap.com"
+	// Without the versions, kubectl would miss its discovery cache each time.
+	btpKinds     = "servicebindings.v1.services.cloud.sap.com serviceinstances.v1.services.cloud.sap.com"
+	btpResources = "-resources=" + btpKinds
 
-	forEachKind   = "for kind in " + sandbox.BTPBindings + " " + sandbox.BTPInstances + "; do "
+	forEachKind   = "for kind in " + btpKinds + "; do "
 	kubectlDelete = forEachKind + "kubectl delete $kind --all -A; done"
 	kubectlPoll   = forEachKind + `kubectl delete $kind --all -A --wait=false
 		while left=$(kubectl get $kind -A -o name) && [ -n "$left" ]; do sleep 0.1; done; done`
