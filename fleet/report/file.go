@@ -1,0 +1,83 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Encode writes the report as JSON, with each member on a line of its own.
+func (r *Report) Encode(w io.Writer) error {
+	header := *r
+	header.Clusters = nil
+	head, err := json.MarshalIndent(header, "", "  ")
+	if err != nil {
+		return err
+	}
+	// A bufio.Writer keeps its first error for Flush.
+	out := bufio.NewWriterSize(w, 1<<16)
+	_, _ = out.Write(bytes.TrimSuffix(head, []byte("null\n}")))
+	_ = out.WriteByte('[')
+	for i := range r.Clusters {
+		line, err := json.Marshal(&r.Clusters[i])
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		_, _ = out.WriteString("\n    ")
+		_, _ = out.Write(line)
+	}
+	_, _ = out.WriteString("\n  ]\n}\n")
+	return out.Flush()
+}
+
+// Digest identifies the report's content. It is also the SHA-256 of the file as Save writes it.
+func (r *Report) Digest() string {
+	hash := sha256.New()
+	_ = r.Encode(hash) // a hash takes every write
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
+// Save writes the report to a new file of mode 0600, whole or not at all.
+func (r *Report) Save(path string) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }()
+	if err := errors.Join(r.Encode(temp), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	if err := refuseExisting(path); err != nil {
+		return err
+	}
+	if err := os.Rename(temp.Name(), path); err != nil {
+		return err
+	}
+	syncFolderOf(path)
+	return nil
+}
+
+func refuseExisting(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s: %w, and a report is never overwritten: choose another path", path, fs.ErrExist)
+	}
+	return nil
+}
+
+// syncFolderOf makes a file's name durable, on the systems that can.
+func syncFolderOf(path string) {
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+}
