@@ -23,11 +23,22 @@ type Policy interface {
 // Saved is a policy as a report holds it. It depends on no file, and holds no manifest body.
 type Saved struct {
 	Name string `json:"name"`
+	// Origin is empty for a built-in policy.
+	Origin Origin `json:"origin,omitempty"`
 	// Parameters has the value of every parameter, defaults included.
 	Parameters map[string]string `json:"parameters,omitempty"`
 	// Source is whatever else the policy was read from, such as the text of a policy file.
 	Source string `json:"source,omitempty"`
 }
+
+// Origin says where a policy that is not built in came from.
+type Origin string
+
+// The origins.
+const (
+	OriginFile  Origin = "file"
+	OriginSteps Origin = "steps"
+)
 
 // Member is what a policy knows about a member before any cluster is read.
 type Member struct {

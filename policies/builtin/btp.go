@@ -1,0 +1,84 @@
+package builtin
+
+import (
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+const (
+	btpGroup     = "services.cloud.sap.com"
+	btpFinalizer = btpGroup + "/sap-btp-finalizer"
+	btpWait      = 30 * time.Minute
+
+	// btpBinds holds where the binding `other` points at the instance `object`, which may be in another namespace.
+	btpBinds = `object.metadata.namespace + "/" + object.metadata.name == ` +
+		`(other.spec.?serviceInstanceNamespace.orValue("") == "" ? other.metadata.namespace : other.spec.serviceInstanceNamespace)` +
+		` + "/" + other.spec.serviceInstanceName`
+	// btpWatches holds where the instance `other` takes parameters from the Secret `object`.
+	btpWatches = `object.metadata.namespace == other.metadata.namespace && has(object.metadata.annotations) && ` +
+		`"` + btpGroup + `/watch-secret-" + other.metadata.uid in object.metadata.annotations`
+)
+
+func btpCleanup() policies.Definition {
+	return policies.Definition{
+		Name:       "btp-cleanup",
+		Summary:    "Delete all SAP BTP service bindings, then all service instances",
+		Parameters: dueParameters(),
+		Build: func(values policies.Values, _ string) (policies.Rules, error) {
+			return policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps()}, nil
+		},
+	}
+}
+
+func btpSteps() []step.Step {
+	bindings := step.Target{Resource: "servicebindings." + btpGroup, Version: "v1", Kind: "ServiceBinding", All: true}
+	instances := step.Target{Resource: "serviceinstances." + btpGroup, Version: "v1", Kind: "ServiceInstance", All: true}
+	owns := []string{"secrets", bindings.Resource}
+	force := &step.Force{
+		Finalizers: []string{btpFinalizer},
+		Webhooks:   []string{"sap-btp-operator-mutating-webhook-configuration", "sap-btp-operator-validating-webhook-configuration"},
+	}
+	wait, settle := step.NewDuration(btpWait), step.NewDuration(0)
+
+	return []step.Step{{
+		Name:   "bindings",
+		Delete: []step.Target{bindings},
+		Owns:   owns, Wait: wait, Settle: settle, Force: force,
+		Record: map[string]string{
+			"bindingID":    ".status.bindingID",
+			"instanceID":   ".status.instanceID",
+			"subaccountID": ".status.subaccountID",
+			"externalName": ".spec.externalName",
+			"operationURL": ".status.operationURL",
+		},
+	}, {
+		Name:   "instances",
+		Delete: []step.Target{instances},
+		// Only a kept binding outlives the step before.
+		Unless: []step.Guard{{
+			Exists: bindings, Match: btpBinds, Then: step.Keep,
+			Advice: "take the keep mark off the binding to have both deleted",
+		}},
+		// The operator's webhook enforces this mark, but not while it is bypassed or gone.
+		Keep: append(step.DefaultKeepMarks(), step.KeepMark{Key: btpGroup + "/preventDeletion", Value: "true"}),
+		Owns: owns, Wait: wait, Settle: settle, Force: force,
+		Record: map[string]string{
+			"instanceID":          ".status.instanceID",
+			"subaccountID":        ".status.subaccountID",
+			"serviceOfferingName": ".spec.serviceOfferingName",
+			"servicePlanName":     ".spec.servicePlanName",
+			"externalName":        ".spec.externalName",
+			"shared":              ".spec.shared",
+			"operationURL":        ".status.operationURL",
+		},
+	}, {
+		Name:       "parameter-secrets",
+		Release:    []step.Target{{Resource: "secrets", Selector: btpGroup + "/watch-secret=true"}},
+		Finalizers: []string{btpFinalizer},
+		// The finalizer holds a Secret for the instances that watch it, and guards nothing once they are gone.
+		Unless: []step.Guard{{Exists: instances, Match: btpWatches, Then: step.Skip, Controller: true}},
+		Settle: settle,
+	}}
+}

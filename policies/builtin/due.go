@@ -1,0 +1,98 @@
+package builtin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/policies"
+)
+
+const (
+	// expiresKey is the label or annotation that holds the time at which a member or an object is due.
+	expiresKey = "fleetsweep.io/expires"
+	planLabel  = "kyma-project.io/broker-plan-name"
+	anyPlan    = "any"
+)
+
+// dueParameters are those of a policy that empties members which are no longer in use.
+func dueParameters() []policies.Parameter {
+	return []policies.Parameter{{
+		Name: "plans", Type: policies.List, Default: "trial",
+		Description: "the values of the label " + planLabel + " that are eligible, or any",
+	}, {
+		Name: "active", Type: policies.Bool, Default: "false",
+		Description: "also take members that are not due: neither named, nor picked by --older-than, nor past " + expiresKey,
+	}}
+}
+
+// eligibleWhenDue accepts the members that are on one of the plans, and due.
+func eligibleWhenDue(values policies.Values) func(policies.Member, time.Time) error {
+	plans, active := values.List("plans"), values.Bool("active")
+	return func(m policies.Member, now time.Time) error {
+		if err := onPlan(m, plans); err != nil || active || m.Picked {
+			return err
+		}
+		if err := pastExpiry(m, now); err != nil {
+			return fmt.Errorf("it is not due: %w; name it with --cluster, pick it with --older-than, or use --set active=true", err)
+		}
+		return nil
+	}
+}
+
+func onPlan(m policies.Member, plans []string) error {
+	plan := m.Labels[planLabel]
+	switch {
+	case slices.Contains(plans, anyPlan), slices.Contains(plans, plan):
+		return nil
+	case plan == "":
+		return fmt.Errorf("it has no label %s; use --set plans=any to take it", planLabel)
+	default:
+		return fmt.Errorf("its plan is %s, not %s; use --set plans=%[1]s to take it", plan, strings.Join(plans, " or "))
+	}
+}
+
+// pastExpiry returns nil if the member has an expiry, and both its label and its annotation agree that it is over.
+func pastExpiry(m policies.Member, now time.Time) error {
+	result := errors.New("it has no " + expiresKey)
+	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
+		value, ok := marks[expiresKey]
+		if !ok {
+			continue
+		}
+		expiry, err := parseExpiry(value)
+		if err != nil {
+			return fmt.Errorf("its %s: %w", expiresKey, err)
+		}
+		if now.Before(expiry) {
+			return fmt.Errorf("it expires at %s", expiry.Format(time.RFC3339))
+		}
+		result = nil
+	}
+	return result
+}
+
+// labelTime is a time without the colons that a label's value cannot have.
+const labelTime = "2006-01-02T150405Z"
+
+// parseExpiry reads a value of expiresKey. A date lasts to its end, in UTC.
+func parseExpiry(value string) (time.Time, error) {
+	if day, err := time.Parse(time.DateOnly, value); err == nil {
+		return day.AddDate(0, 0, 1), nil
+	}
+	if at, ok := parseTime(value, time.RFC3339, labelTime); ok {
+		return at, nil
+	}
+	return time.Time{}, fmt.Errorf("%.64q is not a time like 2030-01-31, 2030-01-31T180000Z or 2030-01-31T18:00:00Z", value)
+}
+
+func parseTime(value string, layouts ...string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if at, err := time.Parse(layout, value); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,75 @@
+package policies
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// Definition is a built-in policy before its parameters are known.
+type Definition struct {
+	Name string
+	// Summary is one line that says what the policy removes.
+	Summary    string
+	Parameters []Parameter
+	// Read, if set, turns the files that the parameters name into Saved.Source. It is the only place for
+	// a policy to touch the file system, and is not called when a policy is reopened. What it returns goes
+	// into reports, so it must hold no manifest body.
+	Read func(Values) (source string, err error)
+	// Build returns the policy's rules. It reads nothing. The values have passed their parameters' checks.
+	Build func(values Values, source string) (Rules, error)
+}
+
+// Rules are what a policy does, given its parameters.
+type Rules struct {
+	// Eligible is as in Policy. Without it, every member is.
+	Eligible func(m Member, now time.Time) error
+	// Steps are the same for every member. Where Resolve is set they are only shown, as a typical answer,
+	// and should name every resource that a real answer is known to.
+	Steps []step.Step
+	// Resolve works out one member's steps.
+	Resolve func(ctx context.Context, env Env) (Resolution, error)
+	// Reads lists what Resolve reads.
+	Reads []Read
+	// Remarks are sentences about steps and permissions that depend on the cluster.
+	Remarks []string
+}
+
+// Read is a resource that a policy gets and lists to work out its steps.
+type Read struct {
+	// On is the member by default.
+	On step.Side
+	// Resource is as in step.Target, or * for every resource.
+	Resource string
+}
+
+// resolve returns the rules' answer for one member, with ages turned into times.
+func (r *Rules) resolve(ctx context.Context, env Env) (Resolution, error) {
+	if r.Resolve != nil {
+		return r.Resolve(ctx, env)
+	}
+	return Resolution{Steps: step.Resolve(r.Steps, env.Now)}, nil
+}
+
+// opened is the Policy that every origin yields.
+type opened struct {
+	saved Saved
+	rules Rules
+}
+
+func (p *opened) Saved() Saved { return p.saved }
+
+func (p *opened) Eligible(m Member, now time.Time) error {
+	if p.rules.Eligible == nil {
+		return nil
+	}
+	return p.rules.Eligible(m, now)
+}
+
+func (p *opened) Resolve(ctx context.Context, env Env) (Resolution, error) {
+	resolution, err := p.rules.resolve(ctx, env)
+	resolution.Steps = slices.Clip(resolution.Steps) // shared, so an append must copy
+	return resolution, err
+}
