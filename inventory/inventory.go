@@ -26,8 +26,10 @@ type Source interface {
 
 // Member is one cluster of the fleet.
 type Member struct {
-	Name                string
-	Labels, Annotations map[string]string
+	Name   string
+	Labels map[string]string
+	// Annotations has only those under fleetsweep.io/, since others may hold a copy of a Secret's data.
+	Annotations map[string]string
 	// Created is zero where the source knows no age.
 	Created time.Time
 	// Record is the object on the hub that the labels come from. It is nil where there is no hub.

@@ -1,9 +1,94 @@
 package kube
 
-// Trust says what a kubeconfig that comes from a cluster may do. The zero value allows nothing.
-type Trust struct {
-	// AllowExec lists the commands that an exec plugin may run.
-	AllowExec []string
-	// AllowInsecureTLS allows a server whose certificate is not verified.
-	AllowInsecureTLS bool
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	clientcmdlatest "k8s.io/client-go/tools/clientcmd/api/latest"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+)
+
+// MaxKubeconfigBytes bounds a kubeconfig that comes from a cluster. No Secret holds more.
+const MaxKubeconfigBytes = 1 << 20
+
+var yamlLine = regexp.MustCompile(`yaml: (line \d+):`)
+
+// RESTConfig vets the current context of a kubeconfig that comes from a cluster, and builds a config from
+// that alone. An error wraps ErrNoCredentials, ErrBadCredentials or ErrUnsafeCredentials.
+func (t Trust) RESTConfig(kubeconfig []byte) (*rest.Config, error) {
+	if len(bytes.TrimSpace(kubeconfig)) == 0 {
+		return nil, fmt.Errorf("%w: the kubeconfig is empty", ErrNoCredentials)
+	}
+	if len(kubeconfig) > MaxKubeconfigBytes {
+		return nil, fmt.Errorf("%w: the kubeconfig is larger than %d MiB", ErrBadCredentials, MaxKubeconfigBytes>>20)
+	}
+	config, err := parseKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadCredentials, err)
+	}
+	context, err := chooseContext(config, "")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadCredentials, err)
+	}
+	return t.Vet(config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo])
+}
+
+// parseKubeconfig stands in for clientcmd.Load, whose errors quote the credentials.
+func parseKubeconfig(data []byte) (*clientcmdapi.Config, error) {
+	var file clientcmdv1.Config
+	if err := yaml.Unmarshal(data, &file); err != nil {
+		if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
+			return nil, fmt.Errorf("the kubeconfig is not valid YAML (%s)", line[1])
+		}
+		return nil, errors.New("not a kubeconfig: a field has the wrong type, or data is not base64")
+	}
+	file.Clusters = withoutRepeats(file.Clusters, func(c clientcmdv1.NamedCluster) string { return c.Name })
+	file.AuthInfos = withoutRepeats(file.AuthInfos, func(u clientcmdv1.NamedAuthInfo) string { return u.Name })
+	file.Contexts = withoutRepeats(file.Contexts, func(c clientcmdv1.NamedContext) string { return c.Name })
+	config := clientcmdapi.NewConfig()
+	if clientcmdlatest.Scheme.Convert(&file, config, nil) != nil {
+		return nil, errors.New("the kubeconfig gives one name to two different clusters, users or contexts: remove one")
+	}
+	return config, nil
+}
+
+// withoutRepeats drops each entry that is an exact copy of an earlier one.
+func withoutRepeats[T any](entries []T, name func(T) string) []T {
+	seen := make(map[string]T, len(entries))
+	return slices.DeleteFunc(entries, func(entry T) bool {
+		earlier, repeated := seen[name(entry)]
+		seen[name(entry)] = entry
+		return repeated && reflect.DeepEqual(earlier, entry)
+	})
+}
+
+// chooseContext returns the named context, or the current one, or the only one. Its cluster and user exist.
+func chooseContext(config *clientcmdapi.Config, name string) (*clientcmdapi.Context, error) {
+	if name == "" {
+		name = config.CurrentContext
+	}
+	if name == "" && len(config.Contexts) == 1 {
+		for name = range config.Contexts {
+			break
+		}
+	}
+	context := config.Contexts[name]
+	switch {
+	case name == "":
+		return nil, fmt.Errorf("the kubeconfig has %d contexts and no current-context", len(config.Contexts))
+	case context == nil:
+		return nil, fmt.Errorf("the kubeconfig has no context %.80q", name)
+	case config.Clusters[context.Cluster] == nil:
+		return nil, fmt.Errorf("the kubeconfig lacks the cluster of context %.80q", name)
+	case context.AuthInfo != "" && config.AuthInfos[context.AuthInfo] == nil:
+		return nil, fmt.Errorf("the kubeconfig lacks the user of context %.80q", name)
+	}
+	return context, nil
 }
