@@ -1,0 +1,105 @@
+package render
+
+import (
+	"encoding/xml"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+)
+
+type junitSuites struct {
+	XMLName xml.Name   `xml:"testsuites"`
+	Suite   junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name      string      `xml:"name,attr"`
+	Tests     int         `xml:"tests,attr"`
+	Failures  int         `xml:"failures,attr"`
+	Errors    int         `xml:"errors,attr"`
+	Skipped   int         `xml:"skipped,attr"`
+	Time      string      `xml:"time,attr"`
+	Timestamp string      `xml:"timestamp,attr"`
+	Cases     []junitCase `xml:"testcase"`
+	Warnings  string      `xml:"system-err,omitempty"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitVerdict `xml:"failure"`
+	Error   *junitVerdict `xml:"error"`
+	Skipped *junitVerdict `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitVerdict struct {
+	Type    string `xml:"type,attr,omitempty"`
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// writeJUnit makes each member a test case, which passes if the member finished.
+func (v *view) writeJUnit(out *printer) error {
+	run := v.whole.LastRun()
+	suite := junitSuite{
+		Name: Text(v.whole.Policy.Name), Tests: len(v.shown.Clusters), Time: seconds(run.Started, run.Finished),
+		Timestamp: strings.TrimSuffix(timestamp(run.Started), "Z"), Warnings: textLines(v.warnings()),
+	}
+	for _, c := range v.worstFirst() {
+		test := junitCase{Name: Text(c.Name), Class: suite.Name, Time: seconds(c.Started, c.Finished)}
+		message := Text(join(": ", string(c.Outcome), why(c.Reason, c.Message)))
+		verdict := &junitVerdict{Type: string(c.Outcome), Message: message, Text: textLines(exceptions(c))}
+		switch {
+		case c.Outcome == result.Skipped:
+			test.Skipped = &junitVerdict{Message: message}
+			suite.Skipped++
+		case c.Outcome.Finished():
+			test.Output = join("\n", message, objectCounts(*c), verdict.Text)
+		case c.Outcome == result.Stuck || c.Outcome == result.Blocked:
+			test.Failure = verdict
+			suite.Failures++
+		default:
+			test.Error = verdict
+			suite.Errors++
+		}
+		suite.Cases = append(suite.Cases, test)
+	}
+	out.print(xml.Header)
+	encoder := xml.NewEncoder(out)
+	encoder.Indent("", "  ")
+	err := encoder.Encode(junitSuites{Suite: suite})
+	out.lines("")
+	return err
+}
+
+// exceptions describes the objects that have a cause, and every decision.
+func exceptions(c *result.Cluster) []string {
+	lines := slices.Clone(c.Notes)
+	for _, o := range objectsWorstFirst(c) {
+		if o.Cause != "" {
+			lines = append(lines, join(": ", objectName(o.Ref), string(o.Outcome), why(o.Cause, o.Message)))
+		}
+	}
+	for i := range c.Decisions {
+		d := &c.Decisions[i]
+		lines = append(lines, join(": ", objectName(d.Ref), string(d.Action), describeDecision(d)))
+	}
+	return lines
+}
+
+func textLines(lines []string) string {
+	safe := make([]string, len(lines))
+	for i, line := range lines {
+		safe[i] = Text(line)
+	}
+	return strings.Join(safe, "\n")
+}
+
+func seconds(started, finished time.Time) string {
+	return strconv.FormatFloat(took(started, finished).Seconds(), 'f', 3, 64)
+}

@@ -1,0 +1,124 @@
+// Package render shows reports and the progress of a run: on a terminal, and as files to hand on.
+//
+// Names, labels and messages come from clusters and users. Every format shows them as text, whatever
+// markup, formulas or control characters they hold.
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+)
+
+// Format is an output format. The zero value is FormatTable.
+type Format string
+
+// The formats.
+const (
+	FormatTable    Format = "table"
+	FormatWide     Format = "wide"
+	FormatJSON     Format = "json"
+	FormatYAML     Format = "yaml"
+	FormatCSV      Format = "csv"
+	FormatMarkdown Format = "markdown"
+	FormatJUnit    Format = "junit"
+	FormatHTML     Format = "html"
+)
+
+// Formats lists the names of the formats.
+func Formats() []string {
+	return []string{"table", "wide", "json", "yaml", "csv", "markdown", "junit", "html"}
+}
+
+// ParseFormat checks the name of a format.
+func ParseFormat(name string) (Format, error) {
+	if !slices.Contains(Formats(), name) {
+		return "", fmt.Errorf("%q is not an output format: use one of %s", name, strings.Join(Formats(), ", "))
+	}
+	return Format(name), nil
+}
+
+// Options say what to show, and how.
+type Options struct {
+	Format Format
+	// Outcomes and Clusters narrow the members that Write shows. They intersect.
+	Outcomes []result.Outcome
+	Clusters []string
+	// LeftBehind makes Write list what may live on outside, instead of the members.
+	LeftBehind bool
+
+	// Width is that of the terminal, or 0 for no limit.
+	Width int
+	// Height is how many rows a summary may take. The default is 24.
+	Height int
+	Color  bool
+
+	// ReportPath is where the report is saved. Without it, no command is suggested.
+	ReportPath string
+	// Program is how the user starts this tool, such as "kubectl fleetsweep". The default is "fleetsweep".
+	Program string
+}
+
+// Write shows a report in the chosen format.
+func Write(w io.Writer, r *report.Report, o Options) error {
+	v, err := newView(r, o)
+	if err != nil {
+		return err
+	}
+	if o.LeftBehind {
+		return buffered(w, v.writeLeftBehind)
+	}
+	return buffered(w, v.write)
+}
+
+func (v *view) write(out *printer) error {
+	switch v.Format {
+	case "", FormatTable, FormatWide:
+		v.writeMembers(out)
+		return nil
+	case FormatJSON:
+		return v.shown.Encode(out)
+	case FormatYAML:
+		header := *v.shown
+		header.Clusters = nil
+		return writeYAML(out, &header, "clusters", slices.Values(v.shown.Clusters))
+	case FormatCSV:
+		return writeCSV(out, v.memberRecords())
+	case FormatMarkdown:
+		v.writeMarkdown(out)
+		return nil
+	case FormatJUnit:
+		return v.writeJUnit(out)
+	default:
+		_, err := ParseFormat(string(v.Format))
+		return err
+	}
+}
+
+// printer is a buffered writer that keeps its first error for the flush.
+type printer struct{ *bufio.Writer }
+
+func buffered(w io.Writer, write func(*printer) error) error {
+	out := &printer{bufio.NewWriterSize(w, 1<<16)}
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (p *printer) print(parts ...string) {
+	for _, part := range parts {
+		_, _ = p.WriteString(part)
+	}
+}
+
+func (p *printer) lines(lines ...string) {
+	for _, line := range lines {
+		p.print(line, "\n")
+	}
+}

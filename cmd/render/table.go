@@ -1,0 +1,131 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// table is a header and rows of raw text. Its rows are made as they are written, and can be read twice.
+type table struct {
+	header []string
+	rows   iter.Seq[[]string]
+}
+
+// Table writes rows as table, wide, csv or markdown. Every row has a cell for each column.
+func Table(w io.Writer, header []string, rows [][]string, o Options) error {
+	return buffered(w, func(out *printer) error { return table{header, slices.Values(rows)}.write(out, o) })
+}
+
+func (t table) write(out *printer, o Options) error {
+	switch o.Format {
+	case "", FormatTable, FormatWide:
+		t.writeAligned(out, o)
+	case FormatMarkdown:
+		t.writeMarkdown(out)
+	case FormatCSV:
+		return writeCSV(out, t)
+	default:
+		return fmt.Errorf("this list cannot be shown as %s: use table, wide, csv or markdown", o.Format)
+	}
+	return nil
+}
+
+// rowsOf makes a row of each item.
+func rowsOf[T any](items iter.Seq[T], row func(T) []string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for item := range items {
+			if !yield(row(item)) {
+				return
+			}
+		}
+	}
+}
+
+const (
+	gap = "  "
+	// A longer cell pushes its own row out of line, instead of widening every row.
+	maxColumn = 80
+	// A last column narrower than this goes on lines of its own.
+	minLastColumn = 24
+)
+
+// writeAligned cuts nothing. In a table, but not in a wide one, the last column wraps to fit the terminal.
+func (t table) writeAligned(out *printer, o Options) {
+	widths := make([]int, len(t.header))
+	measure := func(row []string) {
+		for i, cell := range row {
+			widths[i] = max(widths[i], min(columns(Text(cell)), maxColumn))
+		}
+	}
+	measure(t.header)
+	for row := range t.rows {
+		measure(row)
+	}
+	layout := alignment{widths: widths, color: palette(o.Color), toned: slices.IndexFunc(t.header, isTonedColumn)}
+	if o.Format != FormatWide {
+		layout.limit = o.Width
+	}
+	layout.write(out, t.header, true)
+	for row := range t.rows {
+		layout.write(out, row, false)
+	}
+}
+
+func isTonedColumn(name string) bool {
+	return name == "OUTCOME" || name == "DECISION" || name == "STATUS"
+}
+
+type alignment struct {
+	widths       []int
+	limit, toned int
+	color        palette
+}
+
+func (a alignment) write(out *printer, row []string, header bool) {
+	last := len(a.widths) - 1
+	var used, start int // columns written, and where the next cell belongs
+	for i, cell := range row {
+		cell = Text(cell)
+		if i < last {
+			cell = cmp.Or(cell, "-")
+		}
+		pieces := []string{cell}
+		if room := a.limit - start; i == last && i > 0 && a.limit > 0 && columns(cell) > room {
+			if room < minLastColumn {
+				if header {
+					break
+				}
+				out.print("\n")
+				used, start = 0, 2*len(gap)
+			}
+			pieces = wrap(cell, a.limit-start)
+		}
+		for n, piece := range pieces {
+			if n > 0 {
+				out.print("\n")
+				used = 0
+			}
+			if piece != "" {
+				out.print(strings.Repeat(" ", start-used), a.color.paint(a.tone(i, cell, header), piece))
+			}
+			used = start + columns(piece)
+		}
+		start = max(start+a.widths[i], used) + len(gap)
+	}
+	out.print("\n")
+}
+
+func (a alignment) tone(column int, cell string, header bool) tone {
+	switch {
+	case header:
+		return bold
+	case column == a.toned:
+		return toneOf(cell)
+	default:
+		return plain
+	}
+}
