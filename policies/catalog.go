@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 )
@@ -36,42 +37,45 @@ func (c *Catalog) find(name string) *Definition {
 	return nil
 }
 
-func (c *Catalog) unknown(name string) error {
-	return fmt.Errorf("there is no built-in policy %q: %s", name, choices(name, c.Names()))
-}
-
 // Open returns a built-in policy, or else the one in a file, with the parameters set. It sends no request.
 func (c *Catalog) Open(nameOrFile string, set map[string]string) (Policy, error) {
-	return c.open(Saved{Name: nameOrFile, Parameters: set}, true)
+	l := &loader{catalog: c}
+	return l.policy(l.locate(nameOrFile, ""), set)
 }
 
 // Reopen returns the policy that was saved. It reads no file.
 func (c *Catalog) Reopen(saved Saved) (Policy, error) {
-	if saved.Origin == OriginSteps {
+	src := &source{}
+	switch saved.Origin {
+	case "":
+		src.Name, src.Text = saved.Name, saved.Source
+	case OriginFile:
+		if err := decodeSaved(saved.Source, src); err != nil {
+			return nil, fmt.Errorf("policy %s: %w", saved.Name, err)
+		}
+	case OriginSteps:
 		return reopenSteps(saved)
+	default:
+		return nil, fmt.Errorf("policy %s: its origin %q is unknown; was it saved by a newer release?", saved.Name, saved.Origin)
 	}
-	return c.open(saved, false)
+	return (&loader{catalog: c, replay: true}).policy(src, saved.Parameters)
 }
 
-func (c *Catalog) open(saved Saved, read bool) (Policy, error) {
-	d := c.find(saved.Name)
-	if d == nil {
-		return nil, c.unknown(saved.Name)
+func (l *loader) policy(src *source, set map[string]string) (Policy, error) {
+	p, err := l.load(src, func(parameters []Parameter) (Values, error) { return bind(parameters, set) })
+	if err != nil {
+		return nil, err
 	}
-	values, err := bind(d.Parameters, saved.Parameters)
-	if err == nil && read && d.Read != nil {
-		if c.noFiles {
-			return nil, fmt.Errorf("policy %s reads files, and none can be read here", d.Name)
+	saved := Saved{Name: p.Name, Source: src.Text}
+	if len(p.values) > 0 {
+		saved.Parameters = p.values
+	}
+	if src.File != "" {
+		tree, err := json.Marshal(src)
+		if err != nil {
+			return nil, err
 		}
-		saved.Source, err = d.Read(values)
+		saved.Origin, saved.Source = OriginFile, string(tree)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("policy %s: %w", d.Name, err)
-	}
-	rules, err := d.Build(values, saved.Source)
-	if err != nil {
-		return nil, fmt.Errorf("policy %s: %w", d.Name, err)
-	}
-	saved.Parameters = values
-	return &opened{saved, rules}, nil
+	return &opened{saved, p.rules}, nil
 }

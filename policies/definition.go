@@ -45,6 +45,13 @@ type Read struct {
 	Resource string
 }
 
+func (r *Rules) eligible(m Member, now time.Time) error {
+	if r.Eligible == nil {
+		return nil
+	}
+	return r.Eligible(m, now)
+}
+
 // resolve returns the rules' answer for one member, with ages turned into times.
 func (r *Rules) resolve(ctx context.Context, env Env) (Resolution, error) {
 	if r.Resolve != nil {
@@ -61,12 +68,7 @@ type opened struct {
 
 func (p *opened) Saved() Saved { return p.saved }
 
-func (p *opened) Eligible(m Member, now time.Time) error {
-	if p.rules.Eligible == nil {
-		return nil
-	}
-	return p.rules.Eligible(m, now)
-}
+func (p *opened) Eligible(m Member, now time.Time) error { return p.rules.eligible(m, now) }
 
 func (p *opened) Resolve(ctx context.Context, env Env) (Resolution, error) {
 	resolution, err := p.rules.resolve(ctx, env)

@@ -76,7 +76,7 @@ func (t Type) check(value string) error {
 		return fmt.Errorf("%q is neither true nor false", value)
 	case t == Name && len(validation.IsDNS1123Subdomain(value)) > 0:
 		return fmt.Errorf("%q is not a name: use lower-case letters, digits, - and dots", value)
-	case t == List && slices.Contains(splitList(value), ""):
+	case t == List && slices.Contains(SplitList(value), ""):
 		return fmt.Errorf("the list %q has an empty item", value)
 	case t == Duration:
 		_, err := step.ParseDuration(value)
@@ -96,10 +96,11 @@ func (v Values) List(name string) []string {
 	if v[name] == "" {
 		return nil
 	}
-	return splitList(v[name])
+	return SplitList(v[name])
 }
 
-func splitList(value string) []string {
+// SplitList returns the items in the value of a List parameter.
+func SplitList(value string) []string {
 	items := strings.Split(value, ",")
 	for i := range items {
 		items[i] = strings.TrimSpace(items[i])

@@ -7,5 +7,6 @@ import "github.com/fleetsweep/fleetsweep/policies"
 func Catalog() *policies.Catalog {
 	return policies.NewCatalog(
 		btpCleanup(),
+		ttlObjects(),
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 const (
@@ -74,25 +75,9 @@ func pastExpiry(m policies.Member, now time.Time) error {
 	return result
 }
 
-// labelTime is a time without the colons that a label's value cannot have.
-const labelTime = "2006-01-02T150405Z"
-
-// parseExpiry reads a value of expiresKey. A date lasts to its end, in UTC.
 func parseExpiry(value string) (time.Time, error) {
-	if day, err := time.Parse(time.DateOnly, value); err == nil {
-		return day.AddDate(0, 0, 1), nil
-	}
-	if at, ok := parseTime(value, time.RFC3339, labelTime); ok {
+	if at, ok := step.ParseDeadline(value); ok {
 		return at, nil
 	}
 	return time.Time{}, fmt.Errorf("%.64q is not a time like 2030-01-31, 2030-01-31T180000Z or 2030-01-31T18:00:00Z", value)
-}
-
-func parseTime(value string, layouts ...string) (time.Time, bool) {
-	for _, layout := range layouts {
-		if at, err := time.Parse(layout, value); err == nil {
-			return at, true
-		}
-	}
-	return time.Time{}, false
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -27,6 +28,8 @@ const (
 	OtherVar  = "other"
 )
 
+const paramsVar = "params"
+
 // ErrExprCost is returned by an evaluation that passes MaxExprCost.
 var ErrExprCost = fmt.Errorf("the expression costs more than %d on one object: simplify it", MaxExprCost)
 
@@ -35,7 +38,7 @@ var (
 		object := cel.MapType(cel.StringType, cel.DynType)
 		return cel.NewEnv(
 			cel.Variable(ObjectVar, object), cel.Variable(OtherVar, object),
-			cel.Variable("params", cel.MapType(cel.StringType, cel.StringType)),
+			cel.Variable(paramsVar, cel.MapType(cel.StringType, cel.StringType)),
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
 			cel.ParserExpressionSizeLimit(MaxExprLength), cel.ParserRecursionLimit(MaxExprNesting),
 		)
@@ -106,7 +109,7 @@ func (e *Expr) Holds(vars Vars) (bool, error) {
 }
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
-	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, "params": vars.Params})
+	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, paramsVar: vars.Params})
 	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
 		return nil, ErrExprCost
 	}
@@ -123,6 +126,39 @@ func (e *Expr) NeedsBody(variable string) bool {
 		_, field = selection(metadata)
 		return field == "" || field == "managedFields"
 	})
+}
+
+// params returns the parameters that the expression reads, and whether it reads them all by name.
+func (e *Expr) params() (names []string, exact bool) {
+	for _, use := range uses(ast.NavigateAST(e.checked.NativeRep()), paramsVar) {
+		_, name := selection(use)
+		if name == "" {
+			return nil, false
+		}
+		names = append(names, name)
+	}
+	return names, true
+}
+
+// ParamsUsed returns the names of the parameters that the step's valid expressions read.
+func (s *Step) ParamsUsed() []string {
+	var sources, used []string
+	for _, t := range s.everyTarget() {
+		sources = append(sources, t.Where)
+	}
+	for i := range s.Unless {
+		sources = append(sources, s.Unless[i].Match)
+	}
+	for _, source := range sources {
+		if !strings.Contains(source, paramsVar) {
+			continue
+		}
+		if e, err := Compile(source); err == nil {
+			names, _ := e.params()
+			used = append(used, names...)
+		}
+	}
+	return used
 }
 
 func uses(root ast.NavigableExpr, variable string) []ast.NavigableExpr {

@@ -54,13 +54,25 @@ func KeptBy(o metav1.Object, marks []KeepMark, now time.Time) string {
 }
 
 func keeps(value string, now time.Time) bool {
-	if until, err := time.Parse(time.RFC3339, value); err == nil {
+	if until, ok := ParseDeadline(value); ok {
 		return now.Before(until)
 	}
-	if day, err := time.Parse(time.DateOnly, value); err == nil {
-		return now.Before(day.AddDate(0, 0, 1)) // the day itself is still kept
-	}
 	return value != "false"
+}
+
+// LabelTime is the layout of a time without the colons that a label's value cannot have.
+const LabelTime = "2006-01-02T150405Z"
+
+// ParseDeadline reads the time in one of fleetsweep's own marks. A date lasts to its end, in UTC.
+func ParseDeadline(value string) (time.Time, bool) {
+	if day, err := time.Parse(time.DateOnly, value); err == nil {
+		return day.AddDate(0, 0, 1), true
+	}
+	at, err := time.Parse(time.RFC3339, value)
+	if err != nil {
+		at, err = time.Parse(LabelTime, value)
+	}
+	return at, err == nil
 }
 
 func (m KeepMark) matches(value string) bool {

@@ -2,10 +2,14 @@ package step
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/client-go/util/jsonpath"
 )
+
+// publicInSecret leaves out annotations, where kubectl keeps a copy of the data.
+var publicInSecret = regexp.MustCompile(`^\.(type$|metadata\.labels\b)`)
 
 // Record reads the named JSONPath fields of an object. It takes only scalars, so that no path can copy a
 // body into a report; several values are joined by commas, and missing ones are left out.

@@ -1,6 +1,11 @@
 package step
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
 
 // builtIn holds the stable resources of Kubernetes itself, which need neither a group nor discovery.
 var builtIn = map[string]schema.GroupVersionKind{
@@ -61,6 +66,14 @@ func ParseResource(name string) schema.GroupResource {
 		return schema.GroupResource{Group: gvk.Group, Resource: name}
 	}
 	return schema.ParseGroupResource(name)
+}
+
+// CheckResource returns an error unless name can only mean one resource, on any cluster.
+func CheckResource(name string) error {
+	if resource := ParseResource(name); len(validation.IsDNS1123Subdomain(name)) > 0 || resource.Group == "" && !IsBuiltIn(resource) {
+		return errors.New("write the lower-case plural, with its group unless it is built in: configmaps, widgets.example.com")
+	}
+	return nil
 }
 
 // IsBuiltIn reports whether Kubernetes itself defines the resource.

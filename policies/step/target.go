@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -59,7 +60,7 @@ func (r *ObjectRef) Selects(o metav1.Object) bool {
 	}
 	for key, want := range r.While {
 		label, annotation := o.GetLabels()[key], o.GetAnnotations()[key]
-		if want == "" && label+annotation != "" || label != want && annotation != want {
+		if cmp.Or(label, annotation) != want || cmp.Or(annotation, label) != want {
 			return false
 		}
 	}

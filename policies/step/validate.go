@@ -25,7 +25,18 @@ func Validate(steps []Step, path *field.Path) field.ErrorList {
 	return v.errs
 }
 
-type validator struct{ errs field.ErrorList }
+// Validate checks one step, which is at the given path.
+func (s *Step) Validate(path *field.Path) field.ErrorList {
+	var v validator
+	v.step(s, path)
+	return v.errs
+}
+
+type validator struct {
+	errs field.ErrorList
+	// params are those of the step that is being checked.
+	params map[string]string
+}
 
 func (v *validator) add(errs ...*field.Error) { v.errs = append(v.errs, errs...) }
 
@@ -48,6 +59,7 @@ func oneOf[T ~string](v *validator, value T, path *field.Path, allowed ...T) {
 }
 
 func (v *validator) step(s *Step, path *field.Path) {
+	v.params = s.Params
 	v.require(strings.TrimSpace(s.Name) != "", path.Child("name"), "name the step")
 	oneOf(v, s.On, path.Child("on"), Member, Hub)
 
@@ -75,7 +87,7 @@ func (v *validator) step(s *Step, path *field.Path) {
 	for i, resource := range s.Owns {
 		v.resource(resource, path.Child("owns").Index(i))
 	}
-	v.record(s.Record, path.Child("record"))
+	v.record(s.Record, targets, path.Child("record"))
 	if s.Force != nil {
 		v.force(s.Force, verb, path.Child("force"))
 	}
@@ -105,12 +117,15 @@ func (v *validator) force(f *Force, verb Verb, path *field.Path) {
 		at := path.Child("first").Index(i)
 		v.target(&f.First[i].Target, at)
 		v.names(f.First[i].Finalizers, at.Child("finalizers"))
-		v.record(f.First[i].Record, at.Child("record"))
+		v.record(f.First[i].Record, []Target{f.First[i].Target}, at.Child("record"))
 	}
 }
 
-func (v *validator) record(fields map[string]string, path *field.Path) {
+func (v *validator) record(fields map[string]string, from []Target, path *field.Path) {
+	secrets := slices.ContainsFunc(from, func(t Target) bool { return t.Resource == "secrets" })
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		v.forbid(secrets && !publicInSecret.MatchString(fields[name]), path.Child(name),
+			"a report holds no Secret data: record only .type or .metadata.labels")
 		if _, err := parsePath(fields[name]); err != nil {
 			v.add(field.Invalid(path.Child(name), fields[name], err.Error()))
 		}
@@ -124,6 +139,13 @@ func (v *validator) expr(source string, path *field.Path) *Expr {
 	e, err := Compile(source)
 	if err != nil {
 		v.add(field.Invalid(path, field.OmitValueType{}, err.Error()))
+		return nil
+	}
+	names, exact := e.params()
+	v.forbid(!exact, path, "read a parameter as params.name")
+	for _, name := range names {
+		_, known := v.params[name]
+		v.require(known, path, "there is no parameter "+name)
 	}
 	return e
 }

@@ -6,7 +6,6 @@ import (
 
 	"cel.dev/cel-go/common/ast"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -19,6 +18,9 @@ func (v *validator) target(t *Target, path *field.Path) {
 	v.names(t.Namespaces, path.Child("namespaces"))
 	v.names(t.ExceptNames, path.Child("exceptNames"))
 	v.names(t.ExceptNamespaces, path.Child("exceptNamespaces"))
+
+	v.forbid(t.Resource == "namespaces" && t.Namespaces != nil, path.Child("namespaces"), "a namespace is in no namespace: use names")
+	v.forbid(t.Resource == "namespaces" && t.ExceptNamespaces != nil, path.Child("exceptNamespaces"), "a namespace is in no namespace: use exceptNames")
 
 	if t.Selector != "" {
 		selector, err := labels.Parse(t.Selector)
@@ -61,8 +63,7 @@ func (v *validator) names(names []string, path *field.Path) {
 }
 
 func (v *validator) resource(name string, path *field.Path) {
-	resource := ParseResource(name)
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || resource.Group == "" && !IsBuiltIn(resource) {
-		v.add(field.Invalid(path, name, "write the lower-case plural, with its group unless it is built in: configmaps, widgets.example.com"))
+	if err := CheckResource(name); err != nil {
+		v.add(field.Invalid(path, name, err.Error()))
 	}
 }

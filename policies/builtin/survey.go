@@ -1,0 +1,66 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// kubernetesNamespaces is the prefix that Kubernetes reserves for its own.
+const kubernetesNamespaces = "kube-*"
+
+// listEverything lists every resource but the excepted ones. One that cannot be listed blocks the member.
+func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo bool, except []string) ([]*kube.List, error) {
+	census, err := member.Census(ctx, clusterScopedToo)
+	if err != nil {
+		return nil, err
+	}
+	for _, gap := range census.Gaps {
+		if excepted(except, gap.Resource) {
+			continue
+		}
+		name := gap.Resource.String()
+		if gap.Resource.Resource == "" {
+			name = gap.Resource.Group
+		}
+		return nil, &policies.Refusal{
+			Reason:  "unlistable",
+			Message: fmt.Sprintf("%s cannot be listed (%v): repair that, or leave it out with --set exceptResources=%[1]s", name, gap.Err),
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(census.Lists), func(list *kube.List) bool {
+		return excepted(except, list.Query.Resource.GroupResource())
+	}), nil
+}
+
+// excepted reports whether one of the patterns names the resource or its group.
+func excepted(patterns []string, resource schema.GroupResource) bool {
+	return resource.Group != "" && step.MatchAny(patterns, resource.Group) ||
+		slices.ContainsFunc(patterns, func(p string) bool { return step.ParseResource(p) == resource }) ||
+		step.MatchAny(patterns, resource.String())
+}
+
+// listEach sends the queries together, and returns their lists in order.
+func listEach(ctx context.Context, member *kube.Reader, queries ...kube.Query) ([]*kube.List, error) {
+	lists := make([]*kube.List, len(queries))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, query := range queries {
+		group.Go(func() (err error) {
+			lists[i], err = member.List(ctx, query)
+			return err
+		})
+	}
+	return lists, group.Wait()
+}
+
+// targetOf returns a target, still without a filter, for a resource that the cluster serves.
+func targetOf(r kube.Resource) step.Target {
+	return step.Target{Resource: r.GroupResource().String(), Version: r.Version, Kind: r.Kind}
+}
