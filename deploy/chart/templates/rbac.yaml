@@ -1,0 +1,89 @@
+{{- $sources := .Values.rbac.sources }}
+{{- $recordVerbs := ternary "[get, list, watch, patch]" "[get, list]" .Values.rbac.markMembers }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "fleetsweep.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "fleetsweep.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [fleetsweep.io]
+    resources: [sweeps]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [fleetsweep.io]
+    resources: [sweeps/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [fleetsweep-hub]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    {{- if or (has "secrets" $sources) (has "argocd" $sources) }}
+    verbs: {{ $recordVerbs }}
+    {{- else if has "kyma" $sources }}
+    # The Secrets are listed on a hub that has no Runtime kind.
+    verbs: [get, list]
+    {{- else }}
+    verbs: [get]
+    {{- end }}
+  {{- if has "kyma" $sources }}
+  - apiGroups: [infrastructuremanager.kyma-project.io]
+    resources: [runtimes]
+    verbs: {{ $recordVerbs }}
+  {{- end }}
+  {{- if has "capi" $sources }}
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: {{ $recordVerbs }}
+  {{- end }}
+  {{- with .Values.rbac.extraRules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "fleetsweep.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleetsweep}
+subjects:
+  {{- include "fleetsweep.subjects" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fleetsweep-{{ .Release.Namespace }}
+  labels:
+    {{- include "fleetsweep.labels" . | nindent 4 }}
+rules:
+  # Its UID is the hub's ID, by which a member that is the hub is skipped.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  {{- if or (has "kyma" $sources) (has "capi" $sources) }}
+  # A kind counts as absent only when its CRD is.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [runtimes.infrastructuremanager.kyma-project.io, clusters.cluster.x-k8s.io]
+    verbs: [get]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fleetsweep-{{ .Release.Namespace }}
+  labels:
+    {{- include "fleetsweep.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleetsweep-{{ .Release.Namespace }}}
+subjects:
+  {{- include "fleetsweep.subjects" . | nindent 2 }}

@@ -1,0 +1,135 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+)
+
+// State sums up a Sweep in one word.
+// +kubebuilder:validation:Enum=Processing;Ready;Warning;Error;Deleting
+type State string
+
+// The states.
+const (
+	StateProcessing State = "Processing" // a run is under way
+	StateReady      State = "Ready"      // the last run, if any, finished every member without force
+	StateWarning    State = "Warning"    // it left members unfinished, or forced some
+	StateError      State = "Error"      // the spec is invalid, or the last run could not be carried out
+	StateDeleting   State = "Deleting"   // the run of a deleted Sweep is being stopped
+)
+
+// The types of a Sweep's conditions.
+const (
+	// ConditionReady is true when no run is under way, and the last one, if any, finished every member.
+	ConditionReady = "Ready"
+	// ConditionRunning is true while a run is under way.
+	ConditionRunning = "Running"
+)
+
+// Trigger is what started a run.
+type Trigger string
+
+// The triggers.
+const (
+	TriggerSpec         Trigger = "spec"
+	TriggerSchedule     Trigger = "schedule"
+	TriggerRunRequest   Trigger = "run-request"
+	TriggerRetryRequest Trigger = "retry-request"
+	TriggerRetries      Trigger = "retries"
+)
+
+// SweepStatus is all that the hub remembers about a Sweep, besides its reports.
+type SweepStatus struct {
+	State              State `json:"state,omitempty"`
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Policy is the name of the built-in policy, or "inline".
+	Policy string `json:"policy,omitempty"`
+
+	// NextRun is the next tick of the schedule. One that has passed starts a run as soon as it can.
+	NextRun *metav1.Time `json:"nextRun,omitempty"`
+	// NextRetry is when the unfinished members of the last run are tried again.
+	NextRetry *metav1.Time `json:"nextRetry,omitempty"`
+	// Handled is what the hub has acted on already.
+	// +optional
+	Handled Handled `json:"handled,omitzero"`
+
+	// CurrentRun is the run that is under way, or that a restart has interrupted.
+	CurrentRun *Run `json:"currentRun,omitempty"`
+	// LastRun is the last run that ended.
+	LastRun *Run `json:"lastRun,omitempty"`
+	// LastSuccess is when a run last ended with every member finished.
+	LastSuccess *metav1.Time `json:"lastSuccess,omitempty"`
+
+	Tally `json:",inline"`
+}
+
+// Handled holds the last value of each thing that starts a run.
+type Handled struct {
+	// Generation is that of the spec with which the last fresh run started.
+	Generation int64 `json:"generation,omitempty"`
+	// Schedule is the schedule and time zone that nextRun comes from.
+	Schedule string `json:"schedule,omitempty"`
+	// Run and Retry are values of the annotations fleetsweep.io/run and fleetsweep.io/retry.
+	Run   string `json:"run,omitempty"`
+	Retry string `json:"retry,omitempty"`
+}
+
+// Run is one run of a Sweep.
+type Run struct {
+	// Number counts a Sweep's runs from 1.
+	Number  int64   `json:"number"`
+	Trigger Trigger `json:"trigger"`
+	// Request is the value of the annotation that asked for the run.
+	Request    string `json:"request,omitempty"`
+	Generation int64  `json:"generation"`
+	Mode       Mode   `json:"mode"`
+	Force      bool   `json:"force,omitempty"`
+	// Retry counts the retries that spec.retries has started since the last fresh run.
+	Retry int32 `json:"retry,omitempty"`
+	// Restarts counts how often a hub has taken the run up again.
+	Restarts int32 `json:"restarts,omitempty"`
+
+	// Report is the name of the run's report, in the Sweep's folder on the hub's volume. If the run has ended without
+	// one, it is the report that the run was to continue, if any.
+	Report string `json:"report,omitempty"`
+	// Continues is the name of the report that the run retries or finishes.
+	Continues string `json:"continues,omitempty"`
+	// Clusters are the members that a retry was asked for.
+	Clusters []string `json:"clusters,omitempty"`
+
+	Started  metav1.Time  `json:"started"`
+	Finished *metav1.Time `json:"finished,omitempty"`
+	// Stopped says what ended the run early.
+	Stopped result.Cause `json:"stopped,omitempty"`
+	// Error says why the run could not be carried out.
+	Error string `json:"error,omitempty"`
+}
+
+// Tally counts the members of the last run's report.
+type Tally struct {
+	// Summary counts members by outcome.
+	Summary map[result.Outcome]int32 `json:"summary,omitempty"`
+	// +optional
+	Finished int32 `json:"finished"`
+	// +optional
+	Unfinished int32 `json:"unfinished"`
+	// Forced counts the members, finished or not, on which finalizers were forced.
+	// +optional
+	Forced int32 `json:"forced"`
+	// NeedUndo counts the members on which a webhook bypass may still be in place.
+	NeedUndo int32 `json:"needUndo,omitempty"`
+	// UnfinishedClusters are the first unfinished members, worst first. The report has them all.
+	UnfinishedClusters []UnfinishedCluster `json:"unfinishedClusters,omitempty"`
+}
+
+// UnfinishedCluster says why a member did not finish.
+type UnfinishedCluster struct {
+	Name    string         `json:"name"`
+	Outcome result.Outcome `json:"outcome"`
+	Reason  result.Cause   `json:"reason,omitempty"`
+	Message string         `json:"message,omitempty"`
+}
