@@ -7,6 +7,10 @@ import "github.com/fleetsweep/fleetsweep/policies"
 func Catalog() *policies.Catalog {
 	return policies.NewCatalog(
 		btpCleanup(),
+		ocmUnjoin(),
+		karmadaUnjoin(),
+		manifestUninstall(),
+		fluxUninstall(),
 		ttlObjects(),
 	)
 }

@@ -1,0 +1,93 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+func fluxUninstall() policies.Definition {
+	return policies.Definition{
+		Name:    "flux-uninstall",
+		Summary: "Remove Flux, and leave the workloads that it applied",
+		Parameters: []policies.Parameter{
+			{Name: "namespace", Description: "the namespace of the installation", Type: policies.Name, Default: "flux-system"},
+			{Name: "keepNamespace", Description: "leave the namespace, even if only Flux uses it", Type: policies.Bool, Default: "false"},
+		},
+		Build: func(values policies.Values, _ string) (policies.Rules, error) {
+			typical := &flux{namespace: values["namespace"], kinds: fluxTypicalKinds, hasInstance: true, dropNamespace: !values.Bool("keepNamespace")}
+			return policies.Rules{
+				Steps: typical.uninstall(),
+				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
+					return resolveFlux(ctx, env, values["namespace"], values.Bool("keepNamespace"))
+				},
+				Reads: []policies.Read{{Resource: "*"}},
+				Remarks: []string{
+					"Flux's kinds come from each member's CRDs, and a FluxInstance's inventory can add others: the steps show the usual ones.",
+				},
+			}, nil
+		},
+	}
+}
+
+var fluxTypicalKinds = []string{
+	"buckets.source.toolkit.fluxcd.io", "gitrepositories.source.toolkit.fluxcd.io", "helmcharts.source.toolkit.fluxcd.io",
+	"helmrepositories.source.toolkit.fluxcd.io", "ocirepositories.source.toolkit.fluxcd.io", "externalartifacts.source.toolkit.fluxcd.io",
+	fluxKustomizations, fluxHelmReleases,
+	"alerts.notification.toolkit.fluxcd.io", "providers.notification.toolkit.fluxcd.io", "receivers.notification.toolkit.fluxcd.io",
+	"imagepolicies.image.toolkit.fluxcd.io", "imagerepositories.image.toolkit.fluxcd.io", "imageupdateautomations.image.toolkit.fluxcd.io",
+	"artifactgenerators.source.extensions.fluxcd.io",
+}
+
+func resolveFlux(ctx context.Context, env policies.Env, namespace string, keepNamespace bool) (policies.Resolution, error) {
+	member, err := env.Connect(ctx, step.Member)
+	if err != nil {
+		return policies.Resolution{}, err
+	}
+	f, err := findFlux(ctx, member, namespace)
+	if err != nil {
+		return policies.Resolution{}, err
+	}
+	if err := f.readInventory(ctx, member); err != nil {
+		return policies.Resolution{}, err
+	}
+	resolution := policies.Resolution{Reason: "not-installed", Message: "Flux is not installed."}
+	if len(f.elsewhere) > 0 {
+		others := enumerate(f.elsewhere)
+		resolution.Reason, resolution.Message = "other-namespace", "Flux runs only in "+others+": set namespace to remove that installation."
+		resolution.Notes = []string{"Flux also runs in " + others + ", so its CRDs and their objects stay."}
+	}
+	if !keepNamespace {
+		stays, err := f.judgeNamespace(ctx, member, env.Now)
+		if err != nil {
+			return policies.Resolution{}, err
+		}
+		if stays != "" {
+			resolution.Notes = append(resolution.Notes, "Namespace "+namespace+" stays: "+stays+".")
+		}
+	}
+	resolution.Steps = f.uninstall()
+	return validated(resolution)
+}
+
+// fluxOff returns the steps that stop every installation on a member. After them, namespaces can go without
+// hanging on Flux's finalizers, and without anything being pruned or put back.
+func fluxOff(ctx context.Context, member *kube.Reader) ([]step.Step, error) {
+	f, err := findFlux(ctx, member, "")
+	if err != nil || len(f.kinds)+len(f.controllers) == 0 && !f.hasInstance {
+		return nil, err
+	}
+	resolution, err := validated(policies.Resolution{Steps: actingSteps(slices.Concat(f.stop(), f.removeInstance())...)})
+	return resolution.Steps, err
+}
+
+// fluxKeepMarks leaves out the mark that stops a Kustomization from pruning: flux-operator puts it on every component.
+func fluxKeepMarks() []step.KeepMark {
+	return slices.DeleteFunc(step.DefaultKeepMarks(), func(mark step.KeepMark) bool {
+		return strings.HasPrefix(mark.Key, "kustomize.toolkit.fluxcd.io/")
+	})
+}

@@ -1,0 +1,100 @@
+package builtin
+
+import (
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+const (
+	// ocmUnjoiningKey holds the cluster name on an agent namespace. Only the Klusterlet says which namespace that
+	// is, and a later run has to find it when the Klusterlet is gone.
+	ocmUnjoiningKey = "fleetsweep.io/unjoining"
+	ocmIsUnjoining  = `has(object.metadata.annotations) && "` + ocmUnjoiningKey + `" in object.metadata.annotations && ` +
+		`object.metadata.annotations["` + ocmUnjoiningKey + `"] == params.clusterName`
+	ocmIsUnmarked = `(!has(object.metadata.annotations) || !("` + ocmUnjoiningKey + `" in object.metadata.annotations))`
+	ocmIsAgents   = `(object.metadata.name == "` + ocmAgentNamespace + `" || ` +
+		`has(object.metadata.labels) && "` + ocmOperatorGroup + `/klusterlet" in object.metadata.labels)`
+
+	// ocmRunsIn holds where the agents of the Klusterlet `other` run in the namespace `object`.
+	ocmRunsIn = `object.metadata.name == (other.?spec.deployOption.mode.orValue("").endsWith("Hosted") ? other.metadata.name : ` +
+		`other.?spec.namespace.orValue("") == "" ? "` + ocmAgentNamespace + `" : other.spec.namespace)`
+	ocmWorksAdvice = "delete its ManifestWork on the hub first, or set appliedWorks=leave to leave its workloads running"
+)
+
+// steps also take, if abandoned, the namespaces that another tool left when it removed the last Klusterlet.
+func (u ocm) steps(klusterlets []klusterlet, abandoned bool) []step.Step {
+	var steps []step.Step
+	for _, k := range klusterlets {
+		steps = append(steps, u.removeKlusterlet(k)...)
+	}
+	anyKlusterlet := every(targetOf(ocmKlusterlets))
+	namespaces := step.Step{
+		Name:   "agent-namespace",
+		Delete: []step.Target{{Resource: "namespaces", Where: ocmIsUnjoining}},
+		Unless: []step.Guard{{Exists: anyKlusterlet, Match: ocmRunsIn, Then: step.Skip}},
+		Params: map[string]string{"clusterName": u.clusterName},
+	}
+	for _, k := range klusterlets {
+		// A plan has marked nothing.
+		namespaces.Delete = append(namespaces.Delete, named("namespaces", "", k.namespace))
+	}
+	if abandoned {
+		namespaces.Delete = append(namespaces.Delete, step.Target{Resource: "namespaces", Where: ocmIsUnmarked + " && " + ocmIsAgents})
+		if !u.leaveWorks {
+			namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Match: ocmIsUnmarked, Advice: ocmWorksAdvice})
+		}
+	}
+	steps = append(steps, namespaces)
+
+	if u.purgeOperator {
+		const namespace, name = "open-cluster-management", "klusterlet"
+		steps = append(steps, step.Step{
+			Name: "operator",
+			Delete: []step.Target{
+				named("deployments", namespace, name), named("serviceaccounts", namespace, name),
+				named("clusterrolebindings", "", name), named("clusterroles", "", name), named(crds, "", ocmKlusterlets.String()),
+			},
+			Unless: []step.Guard{{Exists: anyKlusterlet, Then: step.Skip}},
+			Owns:   workloadOwns,
+		})
+	}
+	return actingSteps(steps...)
+}
+
+func (u ocm) removeKlusterlet(k klusterlet) []step.Step {
+	target := where(targetOf(ocmKlusterlets), "object.spec.?clusterName.orValue('') == params.clusterName")
+	target.Names = []string{k.name}
+	remove := step.Step{
+		Name: "klusterlet/" + k.name, Delete: []step.Target{target},
+		Unless: u.appliedWorks(k, "object.metadata.uid"), Owns: []string{},
+		Params: map[string]string{"clusterName": u.clusterName},
+		Force:  &step.Force{Finalizers: []string{ocmOperatorGroup + "/klusterlet-cleanup", ocmOperatorGroup + "/klusterlet-hosted-cleanup"}},
+		Record: map[string]string{"clusterName": ".spec.clusterName", "mode": ".spec.deployOption.mode", "namespace": ".spec.namespace"},
+		Leaves: []step.Leftover{{
+			Group: "cluster.open-cluster-management.io", Kind: "ManagedCluster", Name: u.clusterName,
+			Reason: "it stays on the Open Cluster Management hub, with its namespace",
+		}},
+	}
+	if k.kept {
+		return []step.Step{remove}
+	}
+	return []step.Step{{
+		Name: "remember-namespace/" + k.name, Mark: []step.Target{named("namespaces", "", k.namespace)},
+		Annotations: map[string]string{ocmUnjoiningKey: u.clusterName},
+		Unless:      u.appliedWorks(k, "params.uid"), Params: map[string]string{"uid": k.uid},
+	}, remove}
+}
+
+// appliedWorks holds a step for the Klusterlet's own works, and for those that do not say whose they are.
+func (u ocm) appliedWorks(k klusterlet, uid string) []step.Guard {
+	if u.leaveWorks {
+		return nil
+	}
+	guard := step.Guard{
+		Exists: every(targetOf(ocmAppliedWorks)), Match: `other.?spec.agentID.orValue("") in ["", ` + uid + `]`,
+		Advice: ocmWorksAdvice,
+	}
+	if k.hosted {
+		guard.Via = &step.SecretKey{Namespace: k.namespace, Name: "external-managed-kubeconfig"}
+	}
+	return []step.Guard{guard}
+}

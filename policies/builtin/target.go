@@ -1,0 +1,61 @@
+package builtin
+
+import (
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+const crds = "customresourcedefinitions"
+
+// workloadOwns is what Kubernetes' own controllers make for workloads, Services and ServiceAccounts.
+var workloadOwns = []string{"replicasets", "pods", "jobs", "controllerrevisions", "endpointslices", "secrets"}
+
+// resourceOf is the reverse of targetOf.
+func resourceOf(t step.Target) kube.Resource {
+	resource, version, kind := t.Type()
+	return kube.Resource{Group: resource.Group, Version: version, Name: resource.Resource, Kind: kind}
+}
+
+// named returns a target for objects of a built-in resource. The namespace is empty for a cluster-scoped one.
+func named(resource, namespace string, names ...string) step.Target {
+	return within(namespace, step.Target{Resource: resource, Names: names})
+}
+
+// within narrows a target to a namespace, unless that is empty.
+func within(namespace string, t step.Target) step.Target {
+	if namespace != "" {
+		t.Namespaces, t.All = []string{namespace}, false
+	}
+	return t
+}
+
+func every(t step.Target) step.Target {
+	t.All = true
+	return t
+}
+
+func where(t step.Target, condition string) step.Target {
+	t.Where, t.All = condition, false
+	return t
+}
+
+// actingSteps returns the steps that have targets, with no quiet period: these policies stop or check for whatever
+// would put an object back.
+func actingSteps(steps ...step.Step) []step.Step {
+	var acting []step.Step
+	for _, s := range steps {
+		if _, targets := s.Action(); len(targets) > 0 {
+			s.Settle = step.NewDuration(0)
+			acting = append(acting, s)
+		}
+	}
+	return acting
+}
+
+// validated checks steps that hold names from a cluster.
+func validated(r policies.Resolution) (policies.Resolution, error) {
+	return r, step.Validate(r.Steps, field.NewPath("steps")).ToAggregate()
+}
