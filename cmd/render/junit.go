@@ -92,13 +92,7 @@ func exceptions(c *result.Cluster) []string {
 	return lines
 }
 
-func textLines(lines []string) string {
-	safe := make([]string, len(lines))
-	for i, line := range lines {
-		safe[i] = Text(line)
-	}
-	return strings.Join(safe, "\n")
-}
+func textLines(lines []string) string { return strings.Join(texts(lines), "\n") }
 
 func seconds(started, finished time.Time) string {
 	return strconv.FormatFloat(took(started, finished).Seconds(), 'f', 3, 64)

@@ -32,6 +32,8 @@ func (v *view) writeLeftBehind(out *printer) error {
 		return writeYAML(out, list, "items", v.orphans())
 	case FormatCSV:
 		return writeCSV(out, v.orphanRecords())
+	case FormatHTML:
+		return v.writeOrphansHTML(out)
 	case FormatJUnit:
 		return errors.New("--left-behind is a list, not a test result: use another format, such as csv")
 	}

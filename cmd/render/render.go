@@ -94,6 +94,8 @@ func (v *view) write(out *printer) error {
 		return nil
 	case FormatJUnit:
 		return v.writeJUnit(out)
+	case FormatHTML:
+		return v.writeHTML(out)
 	default:
 		_, err := ParseFormat(string(v.Format))
 		return err

@@ -29,6 +29,14 @@ func Text(s string) string {
 	return text.String()
 }
 
+func texts(raw []string) []string {
+	safe := make([]string, len(raw))
+	for i, s := range raw {
+		safe[i] = Text(s)
+	}
+	return safe
+}
+
 func isPlainASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] < ' ' || s[i] > '~' {
