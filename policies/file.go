@@ -17,7 +17,6 @@ var (
 	specPath      = field.NewPath("spec")
 	stepsPath     = specPath.Child("steps")
 	parameterName = regexp.MustCompile(`^[a-zA-Z]\w{0,62}$`)
-	types         = []Type{String, Bool, Duration, Name, List, Path}
 )
 
 // file turns one policy file into rules.
@@ -116,8 +115,8 @@ func validateParameter(p *Parameter, earlier []Parameter, path *field.Path) *fie
 		return field.Invalid(path.Child("name"), p.Name, "this is always the member's name: choose another")
 	case slices.ContainsFunc(earlier, func(other Parameter) bool { return other.Name == p.Name }):
 		return field.Duplicate(path.Child("name"), p.Name)
-	case p.Type != "" && !slices.Contains(types, p.Type):
-		return field.NotSupported(path.Child("type"), p.Type, types)
+	case p.Type != "" && !slices.Contains(Types(), p.Type):
+		return field.NotSupported(path.Child("type"), p.Type, Types())
 	case reference.MatchString(p.Default):
 		return field.Invalid(path.Child("default"), p.Default, "a default cannot use another parameter")
 	}

@@ -34,6 +34,9 @@ const (
 	Path Type = "path"
 )
 
+// Types returns every type.
+func Types() []Type { return []Type{String, Bool, Duration, Name, List, Path} }
+
 // Parameter is a value that the user gives a policy with --set.
 type Parameter struct {
 	// Name is what --set and ${name} call it.
@@ -108,13 +111,6 @@ func SplitList(value string) []string {
 	return items
 }
 
-// UnsetError says that a required parameter has no value.
-type UnsetError struct{ Parameter string }
-
-func (e *UnsetError) Error() string {
-	return fmt.Sprintf("parameter %s has no default: give it with --set %[1]s=VALUE, or under set", e.Parameter)
-}
-
 // bind checks what the user set, and fills in the defaults.
 func bind(parameters []Parameter, set map[string]string) (Values, error) {
 	names := make([]string, len(parameters))
@@ -137,7 +133,7 @@ func bind(parameters []Parameter, set map[string]string) (Values, error) {
 		case isSet:
 			values[p.Name] = value
 		case p.Required():
-			return nil, &UnsetError{p.Name}
+			return nil, fmt.Errorf("parameter %s has no default: give it with --set %[1]s=VALUE, or under set", p.Name)
 		case p.Default != "":
 			values[p.Name] = p.Default
 		}

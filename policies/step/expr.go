@@ -9,6 +9,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
@@ -169,8 +170,14 @@ func uses(root ast.NavigableExpr, variable string) []ast.NavigableExpr {
 
 // selection returns the expression that selects a field of operand, and that field.
 func selection(operand ast.NavigableExpr) (ast.NavigableExpr, string) {
-	if parent, ok := operand.Parent(); ok && parent.Kind() == ast.SelectKind {
+	parent, ok := operand.Parent()
+	switch {
+	case ok && parent.Kind() == ast.SelectKind:
 		return parent, parent.AsSelect().FieldName()
+	case ok && parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == operators.OptSelect:
+		field, _ := parent.AsCall().Args()[1].AsLiteral().Value().(string)
+		return parent, field
+	default:
+		return nil, ""
 	}
-	return nil, ""
 }

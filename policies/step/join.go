@@ -50,7 +50,7 @@ func findJoin(tree *ast.AST) *Join {
 			queue = append(queue, args...)
 		case operators.Equals:
 			for i := range 2 {
-				if len(uses(args[i], ObjectVar)) == 0 {
+				if len(uses(args[i], ObjectVar)) == 0 || len(uses(args[1-i], OtherVar)) == 0 {
 					continue
 				}
 				if object, other := side(args[i], OtherVar), side(args[1-i], ObjectVar); object != nil && other != nil {
