@@ -58,6 +58,7 @@ const (
 	CauseInterrupted   Cause = "interrupted"
 	CauseTimeout       Cause = "timeout"
 	CauseJournal       Cause = "journal"
+	CauseInventory     Cause = "inventory-unreadable"
 	CauseBypassInPlace Cause = "bypass-in-place"
 	CauseError         Cause = "error"
 )

@@ -21,6 +21,8 @@ type Decision struct {
 	Confirmed  bool     `json:"confirmed"`
 	Reason     string   `json:"reason"`
 	Finalizers []string `json:"finalizers,omitempty"`
+	// Forceable is set on a withheld decision where only --force, or a real run, was missing.
+	Forceable bool `json:"forceable,omitempty"`
 	// LeftBehind identifies what lives on outside the cluster or, if withheld, what would.
 	LeftBehind map[string]string `json:"leftBehind,omitempty"`
 	// Bypass is set where the action is bypassed. The decision's object is the webhook configuration.

@@ -162,3 +162,15 @@ func isObjectNotFound(err error) bool {
 	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
 		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }
+
+// IsDenied reports whether RBAC refused a request. Admission plugins answer 403 too, for other reasons.
+func IsDenied(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsForbidden(err) && !isAdmission(err) &&
+		(strings.Contains(status.ErrStatus.Message, " cannot ") || !isWrite(err))
+}
+
+func isWrite(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && (failure.Verb == "delete" || failure.Verb == "patch" || failure.Verb == "update")
+}

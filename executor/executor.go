@@ -1,0 +1,182 @@
+// Package executor carries out steps on one member. It is the only package that writes to a cluster, it
+// knows no product, and it never prints.
+//
+// It works in passes. Each pass reads afresh, and acts on the first step that still has something to do;
+// any write or wait ends the pass. So no decision rests on a stale read, earlier steps are checked again
+// before each later one, and the pass that finds nothing to do is the proof that all is gone.
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// ErrAbandon, as the cause of a context's end, stops every write, even those that would undo a bypass.
+// It is for a process that has lost the right to act.
+var ErrAbandon = errors.New("the run was abandoned")
+
+// Journal stores a member's events.
+type Journal interface {
+	// Commit returns once the event is durable. No write follows an error.
+	Commit(result.Event) error
+	// Append stores an event that may be lost in a crash.
+	Append(result.Event) error
+}
+
+// Job is one member's teardown.
+type Job struct {
+	// Record has the member's name and its steps, which have passed step.Validate, and whatever an
+	// earlier run found and decided.
+	Record result.Cluster
+	// Member and Hub may be nil where no step needs them.
+	Member, Hub *kube.Cluster
+	// Journal is required unless DryRun is set.
+	Journal Journal
+
+	// DryRun plans, and writes nothing.
+	DryRun bool
+	// Force lets the steps' force rules act once the wait is over.
+	Force bool
+	// Wait overrides the wait of every step.
+	Wait *step.Duration
+	// MaxObjects blocks a member that has more targets. Zero means no limit.
+	MaxObjects int
+	// PinObjects allows only the objects of Record.Approval to be touched.
+	PinObjects bool
+	// From is the index of the first step to take up, where those before it can no longer be checked.
+	From int
+	// Trust and Connection apply to the clusters that guards reach through a Secret.
+	Trust      kube.Trust
+	Connection kube.Options
+
+	// Admit, if set, checks the member's identity while the first lists are under way. Nothing is judged
+	// before it returns. If it had to wait, what was read meanwhile is dropped.
+	Admit func(context.Context) (id types.UID, waited bool, err error)
+	// Idle, if set, is given each wait to run, so that the caller can put the time to other use.
+	Idle func(ctx context.Context, wait func()) error
+	// Progress, if set, must not block.
+	Progress func(result.Progress)
+}
+
+// run is the state of one Job.
+type run struct {
+	Job
+	tasks []*task
+	// background counts the reads that were started ahead of need.
+	background sync.WaitGroup
+
+	// mu guards the fields below while objects are written in parallel.
+	mu     sync.Mutex
+	ledger *result.Ledger
+	// opened says that the journal has the member's ID and steps.
+	opened bool
+	// forced has the objects with a force decision, of this run or an earlier one.
+	forced map[types.UID]bool
+	// bypassed has the times at which each webhook was bypassed.
+	bypassed map[webhookKey][]time.Time
+
+	notes      []string
+	absent     map[string]bool
+	approved   map[types.UID]bool
+	touched    map[types.UID]bool
+	noted      map[*selector]bool
+	dependents map[types.UID]*dependent
+	access     map[*kube.Cluster]*ownAccess
+	via        map[viaKey]*kube.Cluster
+	// apiServices has, for each APIService that a step deletes, the index of that step.
+	apiServices map[string]int
+	// surveyed says that every step has been looked at once.
+	surveyed bool
+	// readAhead is how many tasks a pass reads at its start.
+	readAhead int
+	// quietUntil is when the last deleted object has stayed away long enough to count as gone.
+	quietUntil time.Time
+	// lastCollected is when the garbage collector was last seen to have got on.
+	lastCollected time.Time
+}
+
+// Run carries out a job, and returns the member's record. Failure is an outcome, not an error. When ctx
+// ends, Run undoes its bypasses and returns the member as pending.
+func Run(ctx context.Context, job Job) result.Cluster {
+	r := newRun(job)
+	last, err := r.passes(ctx)
+	if undoErr := r.undo(ctx); undoErr != nil {
+		err = undoErr
+	}
+	return r.conclude(last, err)
+}
+
+// Undo puts back the webhooks that an earlier run bypassed, and does nothing else.
+func Undo(ctx context.Context, job Job) (result.Cluster, error) {
+	r := newRun(job)
+	err := r.undo(ctx)
+	return r.ledger.Cluster(), err
+}
+
+func newRun(job Job) *run {
+	r := &run{
+		Job:         job,
+		ledger:      result.NewLedger(job.Record),
+		forced:      map[types.UID]bool{},
+		bypassed:    map[webhookKey][]time.Time{},
+		absent:      map[string]bool{},
+		approved:    map[types.UID]bool{},
+		touched:     map[types.UID]bool{},
+		noted:       map[*selector]bool{},
+		dependents:  map[types.UID]*dependent{},
+		access:      map[*kube.Cluster]*ownAccess{},
+		via:         map[viaKey]*kube.Cluster{},
+		apiServices: map[string]int{},
+	}
+	if job.Record.Approval != nil {
+		for _, uid := range job.Record.Approval.UIDs {
+			r.approved[uid] = true
+		}
+	}
+	for _, d := range job.Record.Decisions {
+		if d.Action == result.ActionForced {
+			r.forced[d.UID] = true
+		}
+	}
+	return r
+}
+
+// passes repeats until a pass has nothing to do, or stops the member. It returns that last pass.
+func (r *run) passes(ctx context.Context) (*pass, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		r.background.Wait()
+		for _, cluster := range r.via {
+			cluster.Close()
+		}
+	}()
+	if err := r.prepare(); err != nil {
+		return nil, err
+	}
+	for {
+		p := r.newPass(ctx)
+		err := p.walk(ctx)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return p, Interrupted(ctx)
+		case !errors.Is(err, errReadAgain):
+			return p, err
+		}
+	}
+}
+
+func (r *run) cluster(side step.Side) *kube.Cluster {
+	if side == step.Hub {
+		return r.Hub
+	}
+	return r.Member
+}

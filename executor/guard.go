@@ -1,0 +1,233 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// guard is a step's guard, with the other objects that one pass found. It is safe for concurrent use.
+type guard struct {
+	*step.Guard
+	cluster *kube.Cluster
+	params  map[string]string
+	// err blocks every target.
+	err    error
+	others []*item
+
+	match    *step.Expr
+	contents map[*item]step.Content
+	// byKey and unkeyed split the others by the condition's join.
+	byKey   map[string][]*item
+	unkeyed []*item
+}
+
+type guards []*guard
+
+// openGuards reads what a task's guards look at, and gives those with a wait their time.
+func (p *pass) openGuards(ctx context.Context, t *task, targets []*item) (guards, error) {
+	var open guards
+	for i := range t.Unless {
+		g := &guard{Guard: &t.Unless[i], params: t.Params}
+		g.err = p.readGuard(ctx, t, g)
+		if _, stopped := errors.AsType[*result.Stop](g.err); stopped || ctx.Err() != nil {
+			return nil, cmp.Or(ctx.Err(), g.err)
+		}
+		if g.err == nil && g.match != nil && !t.body && g.match.NeedsBody(step.ObjectVar) {
+			t.body = true
+			return nil, errReadAgain
+		}
+		if g.err == nil && p.DryRun && p.defers(t, g) {
+			continue
+		}
+		if err := p.awaitGuard(ctx, t, g, targets); err != nil {
+			return nil, err
+		}
+		open = append(open, g)
+	}
+	return open, nil
+}
+
+func (p *pass) readGuard(ctx context.Context, t *task, g *guard) (err error) {
+	if g.cluster, err = p.guardCluster(ctx, t, g.Guard); err != nil {
+		return err
+	}
+	sel, err := newSelector(&g.Exists, t.Params)
+	if err != nil {
+		return err
+	}
+	// Most guards find nothing, and then need neither bodies nor their condition.
+	if g.others, err = p.matching(g.cluster, sel, false); err != nil || len(g.others) == 0 || g.Match == "" {
+		return err
+	}
+	if g.match, err = step.Compile(g.Match); err != nil {
+		return err
+	}
+	if g.others, err = p.matching(g.cluster, sel, g.match.NeedsBody(step.OtherVar)); err != nil {
+		return err
+	}
+	return g.index()
+}
+
+// matching returns what a selector selects. Unlike for a target, any error counts.
+func (p *pass) matching(cluster *kube.Cluster, sel *selector, body bool) ([]*item, error) {
+	var items []*item
+	for _, q := range sel.queries {
+		q.Body = q.Body || body
+		list, err := p.list(cluster, q)()
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range list.Items {
+			if matches, err := sel.matches(o); err != nil {
+				return nil, err
+			} else if matches {
+				items = append(items, &item{Object: o, list: list, selector: sel})
+			}
+		}
+	}
+	return items, nil
+}
+
+func (p *pass) guardCluster(ctx context.Context, t *task, g *step.Guard) (*kube.Cluster, error) {
+	cluster := p.cluster(cmp.Or(g.On, t.Side()))
+	if g.Via == nil {
+		return cluster, nil
+	}
+	key := viaKey{cluster, *g.Via}
+	if p.via[key] != nil {
+		return p.via[key], nil
+	}
+	o, err := cluster.Reader.Get(ctx, kube.Secrets, g.Via.Namespace, g.Via.Name)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := kube.Decode[corev1.Secret](o)
+	if err != nil {
+		return nil, err
+	}
+	config, err := p.Trust.RESTConfig(secret.Data[cmp.Or(g.Via.Key, "kubeconfig")])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(o), err)
+	}
+	other, err := kube.Connect(config, p.Connection)
+	if err == nil {
+		p.via[key] = other
+	}
+	return other, err
+}
+
+type viaKey struct {
+	on     *kube.Cluster
+	secret step.SecretKey
+}
+
+func (g *guard) index() (err error) {
+	g.contents, g.byKey, g.unkeyed = map[*item]step.Content{}, map[string][]*item{}, nil
+	for _, other := range g.others {
+		if g.contents[other], err = other.Content(); err != nil {
+			return err
+		}
+		if g.match.Join != nil {
+			if key, ok := g.match.Join.OtherKey(step.Vars{Other: g.contents[other], Params: g.params}); ok {
+				g.byKey[key] = append(g.byKey[key], other)
+				continue
+			}
+		}
+		g.unkeyed = append(g.unkeyed, other)
+	}
+	return nil
+}
+
+// holders returns the other objects that hold a target.
+func (g *guard) holders(it *item) ([]*item, error) {
+	if g.err != nil || g.match == nil || len(g.others) == 0 {
+		return g.others, g.err
+	}
+	content, err := it.Content()
+	if err != nil {
+		return nil, err
+	}
+	vars, candidates := step.Vars{Object: content, Params: g.params}, g.others
+	if g.match.Join != nil {
+		if key, ok := g.match.Join.ObjectKey(vars); ok {
+			candidates = slices.Concat(g.byKey[key], g.unkeyed)
+		}
+	}
+	var holders []*item
+	for _, other := range candidates {
+		vars.Other = g.contents[other]
+		if holds, err := g.match.Holds(vars); err != nil {
+			return nil, exprError(err, other.Object, it.Object)
+		} else if holds {
+			holders = append(holders, other)
+		}
+	}
+	return holders, nil
+}
+
+// hold returns the finding of the first guard that holds a target.
+func (guards guards) hold(it *item) (finding, bool) {
+	for _, g := range guards {
+		holders, err := g.holders(it)
+		if err != nil {
+			return blockedf(result.CauseGuardError, "the guard on %s could not be judged: %s", g.Exists.Resource, Explain(err).Message), true
+		}
+		if len(holders) == 0 {
+			continue
+		}
+		f := blockedf(result.CauseGuard, "held by %s; %s", enumerate(holders), cmp.Or(g.Advice, "remove that first"))
+		switch g.Then {
+		case step.Keep:
+			f.outcome = result.ObjectKept
+		case step.Skip:
+			f.outcome = skipped
+		case step.Block:
+		}
+		return f, true
+	}
+	return finding{}, false
+}
+
+// awaitGuard watches what holds the targets, while the guard's wait lasts.
+func (p *pass) awaitGuard(ctx context.Context, t *task, g *guard, targets []*item) error {
+	if g.Wait == nil || g.err != nil || p.DryRun {
+		return nil
+	}
+	holders := g.others
+	if g.match != nil {
+		holders = nil
+		for _, it := range targets {
+			some, _ := g.holders(it) // hold reports the error
+			holders = append(holders, some...)
+		}
+	}
+	if len(holders) == 0 {
+		return nil
+	}
+	if t.guardSince[g.Guard].IsZero() {
+		t.guardSince[g.Guard] = time.Now()
+	}
+	// A shorter --wait cuts the guard's own, but not below the grace period of what is already leaving.
+	since := t.guardSince[g.Guard]
+	wait := max(p.Wait.Or(g.Wait.Duration), min(controllerGrace, g.Wait.Duration))
+	for _, other := range holders {
+		if other.Terminating() {
+			wait = max(wait, min(g.cluster.LocalTime(other.DeletionTimestamp.Time).Sub(since)+controllerGrace, g.Wait.Duration))
+		}
+	}
+	if time.Since(since) >= wait {
+		return nil
+	}
+	anyChange := g.Match != "" || g.Exists.Where != "" || g.Exists.Selector != ""
+	return p.await(ctx, p.watch(ctx, t, g.cluster, holders, func(*kube.Object) bool { return anyChange }), since.Add(wait))
+}

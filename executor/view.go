@@ -1,0 +1,122 @@
+package executor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+)
+
+// scope is how much of a cluster a census covers.
+type scope int
+
+const (
+	noScan scope = iota
+	// namespacedScan is enough for a namespaced owner, which cannot have cluster-scoped dependents.
+	namespacedScan
+	fullScan
+)
+
+// view makes each read of a pass once, and lets it start before it is needed.
+type view struct {
+	ctx        context.Context //nolint:containedctx // reads that start ahead of need have no caller yet
+	background *sync.WaitGroup
+	started    time.Time
+
+	mu       sync.Mutex
+	lists    map[listKey]func() (*kube.List, error)
+	censuses map[censusKey]func() (*family, error)
+}
+
+type listKey struct {
+	cluster *kube.Cluster
+	query   kube.Query
+}
+
+type censusKey struct {
+	cluster *kube.Cluster
+	scope   scope
+}
+
+func newView(ctx context.Context, background *sync.WaitGroup) *view {
+	return &view{
+		ctx: ctx, background: background, started: time.Now(),
+		lists: map[listKey]func() (*kube.List, error){}, censuses: map[censusKey]func() (*family, error){},
+	}
+}
+
+// start runs read in the background, and returns a function that waits for its result.
+func start[T any](v *view, read func() (T, error)) func() (T, error) {
+	once := sync.OnceValues(read)
+	v.background.Go(func() { _, _ = once() })
+	return once
+}
+
+// list starts a list, unless the view has it already.
+func (v *view) list(cluster *kube.Cluster, q kube.Query) func() (*kube.List, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	key := listKey{cluster, q}
+	if v.lists[key] == nil {
+		q.Body = false
+		metadata := v.lists[listKey{cluster, q}]
+		v.lists[key] = start(v, func() (*kube.List, error) {
+			// Where there is no metadata, there are no bodies.
+			if metadata != nil {
+				if list, err := metadata(); err == nil && len(list.Items) == 0 {
+					return list, nil
+				}
+			}
+			return cluster.Reader.List(v.ctx, key.query)
+		})
+	}
+	return v.lists[key]
+}
+
+// census starts a census, unless the view has one that covers the scope.
+func (v *view) census(cluster *kube.Cluster, s scope) func() (*family, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if full := v.censuses[censusKey{cluster, fullScan}]; full != nil {
+		return full
+	}
+	key := censusKey{cluster, s}
+	if v.censuses[key] == nil {
+		v.censuses[key] = start(v, func() (*family, error) {
+			census, err := cluster.Reader.Census(v.ctx, s == fullScan)
+			if err != nil {
+				return nil, err
+			}
+			return newFamily(census), nil
+		})
+	}
+	return v.censuses[key]
+}
+
+func (p *pass) prefetch(tasks []*task) {
+	for _, t := range tasks {
+		if t.dormant {
+			continue
+		}
+		for _, sel := range t.selectors {
+			for _, q := range t.queries(sel) {
+				p.list(t.cluster, q)
+			}
+		}
+	}
+}
+
+// prefetchCensus starts the census of the next task that is known to need one, unless a task before it
+// has just run out of time, and is likely to stop the member.
+func (p *pass) prefetchCensus() {
+	for _, t := range p.tasks {
+		if t.body && len(t.attempts) > 0 {
+			return
+		}
+		if t.scan != noScan {
+			p.census(t.cluster, t.scan)
+			return
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+)
+
+// approve turns a member of a plan into the start of its run, and reports whether it is to be taken up.
+func approve(plan *report.Report, c *result.Cluster) bool {
+	switch c.Outcome {
+	case result.Skipped, result.Deleted, result.Forced:
+		return false
+	case result.Planned, result.Clean, result.Kept:
+		c.Approval = &result.Approval{}
+		for _, o := range c.Objects {
+			if plan.Pin == report.PinObjects && (o.Outcome == result.ObjectPlanned || o.Outcome == result.ObjectCascade) {
+				c.Approval.UIDs = append(c.Approval.UIDs, o.UID)
+			}
+		}
+	default:
+		c.Approval = nil
+	}
+	clearPlan(plan, c)
+	if plan.Pin == report.PinClusters && !hasRun(plan) {
+		c.Steps = nil
+	}
+	return true
+}
+
+// clearPlan takes what would happen out of a member's record, and leaves what has happened.
+func clearPlan(plan *report.Report, c *result.Cluster) {
+	if !hasRun(plan) {
+		c.Objects, c.Decisions, c.Leftovers = nil, nil, nil
+		return
+	}
+	c.Decisions = slices.DeleteFunc(slices.Clone(c.Decisions), func(d result.Decision) bool {
+		return slices.ContainsFunc(plan.Runs, func(run report.Run) bool { return run.ID == d.Run && run.DryRun })
+	})
+}
+
+// hasRun reports whether a plan is that of a retry, and so holds what earlier runs did.
+func hasRun(plan *report.Report) bool {
+	return slices.ContainsFunc(plan.Runs, func(run report.Run) bool { return run.Command == "run" || run.Command == "apply" })
+}
+
+// rank orders the members of a plan for waves.
+func rank(c *result.Cluster) int {
+	switch {
+	case c.Outcome == result.Planned:
+		return 0
+	case c.Outcome.Finished():
+		return 1
+	default:
+		return 2
+	}
+}

@@ -1,0 +1,149 @@
+// Package fleet tears down many members at once. Plan, Run, Apply and Retry are one engine with different
+// inputs; each writes a report, and a journal while it is under way.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/policies"
+)
+
+// Engine applies one policy to the members of one inventory.
+//
+// Its methods return an error and no report if nothing was started, and both if the report could not be
+// stored. A member's failure is an outcome in the report, not an error. When the context ends, nothing new
+// is started, bypasses are undone, and the report is written.
+type Engine struct {
+	Inventory *inventory.Inventory
+	Policy    policies.Policy
+	Options   Options
+}
+
+// Plan reports what Run would remove, and writes to no cluster.
+func (e *Engine) Plan(ctx context.Context, selection inventory.Selection, pin report.Pin) (*report.Report, error) {
+	if pin != report.PinObjects && pin != report.PinClusters {
+		return nil, fmt.Errorf("cannot pin %q: use %s or %s", pin, report.PinObjects, report.PinClusters)
+	}
+	return e.fresh(ctx, "plan", report.Report{Mode: report.ModePlan, Pin: pin, Selection: selection})
+}
+
+// Run removes what the policy selects, with nothing pinned.
+func (e *Engine) Run(ctx context.Context, selection inventory.Selection) (*report.Report, error) {
+	return e.fresh(ctx, "run", report.Report{Mode: report.ModeRun, Selection: selection})
+}
+
+func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*report.Report, error) {
+	if err := r.Selection.Validate(); err != nil {
+		return nil, err
+	}
+	r.APIVersion, r.Kind, r.Policy = report.APIVersion, report.Kind, e.Policy.Saved()
+	s, err := e.newSweep(ctx, command, r)
+	if err != nil {
+		return nil, err
+	}
+	selected, err := r.Selection.Select(s.listed, s.now)
+	if err != nil {
+		return nil, fmt.Errorf("%w (looked at %s)", err, e.Inventory.Where())
+	}
+	var ineligible error
+	for _, m := range selected {
+		c := result.Cluster{Name: m.Name, Labels: m.Labels, Run: s.id}
+		if stop := s.passOver(m); stop != nil {
+			ineligible = fmt.Errorf("%s: %w", m.Name, stop)
+			c.Outcome, c.Reason, c.Message = stop.Outcome, stop.Cause, stop.Message
+		} else {
+			s.queue = append(s.queue, len(s.report.Clusters))
+		}
+		s.report.Clusters = append(s.report.Clusters, c)
+	}
+	switch {
+	case len(s.queue) > 0 || e.Options.AllowEmpty:
+		return s.execute(ctx)
+	case len(selected) > 0:
+		return nil, fmt.Errorf("none of the %d selected members is eligible for %s (looked at %s); for example %w",
+			len(selected), r.Policy.Name, e.Inventory.Where(), ineligible)
+	default:
+		return nil, fmt.Errorf("no member is selected among the %d found (looked at %s): see what `fleetsweep clusters` lists, "+
+			"check -n, --from and the selection, or pass --allow-empty", len(s.listed), e.Inventory.Where())
+	}
+}
+
+// Apply carries out a plan, and no more. A member that the plan did not finish is blocked.
+func (e *Engine) Apply(ctx context.Context, plan *report.Report) (*report.Report, error) {
+	if plan.Mode != report.ModePlan {
+		return nil, errors.New("this is the report of a run, not a plan: use retry, or make a plan")
+	}
+	s, err := e.newSweep(ctx, "apply", *plan)
+	if err != nil {
+		return nil, err
+	}
+	s.pinned, s.report.Mode, s.report.LastRun().Digest = true, report.ModeRun, plan.Digest()
+	for i := range s.report.Clusters {
+		if approve(plan, &s.report.Clusters[i]) {
+			s.queue = append(s.queue, i)
+		}
+	}
+	// The members with something to remove make the better canaries.
+	slices.SortStableFunc(s.queue, func(a, b int) int { return rank(&plan.Clusters[a]) - rank(&plan.Clusters[b]) })
+	return s.execute(ctx)
+}
+
+// RetryOptions narrow a retry.
+type RetryOptions struct {
+	// Names are the members to take up, finished or not. The default is those that did not finish.
+	Names []string
+	// DryRun gives a plan of the retry, with what force would strip.
+	DryRun bool
+}
+
+// Retry takes up members of an earlier report, in its mode and with its pinning. The new report carries
+// over every member and every decision.
+func (e *Engine) Retry(ctx context.Context, previous *report.Report, options RetryOptions) (*report.Report, error) {
+	named := map[string]bool{}
+	for _, name := range options.Names {
+		named[name] = true
+	}
+	var queue []int
+	for i := range previous.Clusters {
+		c := &previous.Clusters[i]
+		if named[c.Name] || len(options.Names) == 0 && (!c.Outcome.Finished() || c.NeedsUndo()) {
+			queue = append(queue, i)
+		}
+		delete(named, c.Name)
+	}
+	for _, name := range options.Names {
+		if named[name] {
+			return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` lists its members", name)
+		}
+	}
+
+	s, err := e.newSweep(ctx, "retry", *previous)
+	if err != nil {
+		return nil, err
+	}
+	s.queue, s.pinned = queue, previous.Mode == report.ModeRun && previous.Pin != ""
+	if options.DryRun {
+		s.report.Mode, s.report.LastRun().DryRun = report.ModePlan, true
+		if s.report.Pin == "" {
+			s.report.Pin = report.PinObjects
+		}
+	}
+	for _, i := range queue {
+		if c := &s.report.Clusters[i]; previous.Mode == report.ModePlan {
+			clearPlan(previous, c)
+			if !hasRun(previous) {
+				c.Steps = nil
+			}
+		}
+	}
+	return s.execute(ctx)
+}
+
+func now() time.Time { return time.Now().UTC() }

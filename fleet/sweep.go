@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os/user"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+)
+
+// sweep is one invocation of the engine.
+type sweep struct {
+	*Engine
+	id     string
+	now    time.Time
+	report *report.Report
+	// listed is the inventory as it was at the start, sorted by name.
+	listed []inventory.Member
+	// queue has the indexes, in the report, of the members to take up.
+	queue []int
+	// pinned says that an approved plan bounds what may be touched.
+	pinned  bool
+	journal *report.Journal
+	// turns has a semaphore for each cluster ID, since members that share one take turns.
+	turns sync.Map
+}
+
+// newSweep reads the hub, and starts a report from an earlier or an empty one.
+func (e *Engine) newSweep(ctx context.Context, command string, from report.Report) (*sweep, error) {
+	if err := e.Options.validate(); err != nil {
+		return nil, err
+	}
+	s := &sweep{Engine: e, now: now(), report: &from}
+	s.id = s.now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+	run := report.Run{ID: s.id, Command: command, Reason: e.Options.Reason, Force: e.Options.Force, Wait: e.Options.Wait, Started: s.now}
+
+	var (
+		hubID types.UID
+		group errgroup.Group
+	)
+	group.Go(func() (err error) {
+		hubID, err = e.hubID(ctx)
+		return err
+	})
+	group.Go(func() error {
+		run.Caller = e.caller(ctx)
+		return nil
+	})
+	listed, err := e.Inventory.List(ctx)
+	if idErr := group.Wait(); err != nil {
+		return nil, fmt.Errorf("cannot list %s: %w", e.Inventory.Where(), executor.Explain(err))
+	} else if idErr != nil {
+		return nil, fmt.Errorf("cannot read the hub's ID, the UID of its kube-system namespace: %w", executor.Explain(idErr))
+	}
+	if len(from.Runs) > 0 && from.HubID != hubID {
+		return nil, fmt.Errorf("the report is of the hub with ID %q, but this one has %q: choose the right one with --kubeconfig or --context", from.HubID, hubID)
+	}
+	s.listed = listed
+	from.HubID, from.Inventory = hubID, e.Inventory.Settings
+	from.Runs, from.Clusters = append(slices.Clone(from.Runs), run), slices.Clone(from.Clusters)
+	return s, nil
+}
+
+func (e *Engine) hubID(ctx context.Context) (types.UID, error) {
+	if e.Inventory.Hub == nil {
+		return "", nil
+	}
+	system, err := e.Inventory.Hub.Reader.Identify(ctx)
+	if err != nil {
+		return "", err
+	}
+	return system.UID, nil
+}
+
+// caller names whoever runs this: as the hub knows them or, failing that, as this machine does.
+func (e *Engine) caller(ctx context.Context) string {
+	if hub := e.Inventory.Hub; hub != nil {
+		if known, err := hub.Reader.User(ctx); err == nil {
+			return known.Username
+		}
+	}
+	if local, err := user.Current(); err == nil {
+		return local.Username
+	}
+	return ""
+}
+
+// execute takes up the queue, and stores the report.
+func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
+	if limit := s.Options.MaxClusters; limit > 0 && len(s.queue) > limit {
+		return nil, fmt.Errorf("%d members would be taken up, and --max-clusters is %d: narrow the selection, or raise the limit", len(s.queue), limit)
+	}
+	earlier := make(map[int]result.Stop, len(s.queue))
+	for _, i := range s.queue {
+		c := &s.report.Clusters[i]
+		earlier[i] = result.Stop{Outcome: c.Outcome, Cause: c.Reason, Message: c.Message}
+		c.Run, c.Outcome, c.Reason, c.Message = s.id, result.Pending, result.CauseInterrupted, "the run did not reach it; retry to take it up"
+	}
+	s.report.Summarize()
+	if s.journal, err = report.Begin(s.Options.ReportPath, s.report); err != nil {
+		return nil, err
+	}
+	zerolog.Ctx(ctx).Debug().Str("run", s.id).Int("members", len(s.queue)).Str("report", s.Options.ReportPath).Msg("starting")
+
+	if timeout := s.Options.Timeout; timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout,
+			result.Stopf(result.Pending, result.CauseTimeout, "the run's timeout of %s passed; retry to finish it", timeout))
+		defer cancel()
+	}
+	stopped := s.fanOut(ctx, func(ctx context.Context, slot *slot, i int) result.Cluster {
+		return s.takeTurn(ctx, slot, s.report.Clusters[i], earlier[i])
+	})
+
+	run := s.report.LastRun()
+	run.Finished, run.Stopped = now(), stopped
+	s.report.Summarize()
+	s.report.Warnings = s.report.Unserved()
+	return s.report, s.journal.Finish(s.report)
+}
+
+func (s *sweep) progress(p result.Progress) {
+	if s.Options.Progress != nil {
+		s.Options.Progress(p)
+	}
+}

@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// turn is one member, from the reading of its credentials to its outcome.
+type turn struct {
+	*sweep
+	slot   *slot
+	record result.Cluster
+	entry  inventory.Entry
+	// gone says that the inventory no longer has the member.
+	gone bool
+
+	connection connection
+}
+
+func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster, earlier result.Stop) result.Cluster {
+	t := &turn{sweep: s, slot: slot, record: record}
+	defer t.disconnect()
+	t.record.Started, t.record.Notes = now(), nil
+	s.progress(result.Progress{Cluster: record.Name, State: result.Working})
+
+	var err error
+	if s.pinned && record.Approval == nil {
+		err = notApproved(earlier)
+	} else {
+		err = t.take(ctx)
+	}
+	if err != nil {
+		stop := executor.Explain(err)
+		if ctx.Err() != nil {
+			stop = executor.Interrupted(ctx)
+		}
+		t.record.Outcome, t.record.Reason, t.record.Message = stop.Outcome, stop.Cause, stop.Message
+	}
+	t.record.Finished = now()
+	return t.record
+}
+
+func notApproved(earlier result.Stop) *result.Stop {
+	if earlier.Cause == result.CauseNotApproved {
+		return &earlier
+	}
+	return result.Stopf(result.Blocked, result.CauseNotApproved, "the plan has it as %s, so nothing in it is approved; make a new plan (%s)",
+		earlier.Outcome, earlier.Message)
+}
+
+// take returns what stopped the member before the executor could give it an outcome.
+func (t *turn) take(ctx context.Context) error {
+	if err := t.load(ctx); err != nil {
+		return err
+	}
+	// A bypass is put back even in a member that is then passed over.
+	if err := t.undo(ctx); err != nil {
+		return err
+	}
+	resumed := len(t.record.Steps) > 0
+	if stop := t.passOver(t.entry.Member); stop != nil && !t.gone {
+		return stop
+	} else if stop != nil && !resumed {
+		return t.entry.Err
+	}
+
+	var resolution policies.Resolution
+	if resumed {
+		if errs := step.Validate(t.record.Steps, field.NewPath("steps")); len(errs) > 0 {
+			return fmt.Errorf("the report's steps are not valid: %w", errs[0])
+		}
+	} else {
+		var err error
+		if resolution, err = t.resolve(ctx); err != nil {
+			return err
+		}
+		t.record.Steps, t.record.Notes = resolution.Steps, resolution.Notes
+	}
+
+	job := t.job()
+	if t.gone {
+		job.From = t.record.Reached
+	}
+	for i := job.From; i < len(t.record.Steps) && job.Member == nil; i++ {
+		if t.record.Steps[i].Needs(step.Member) {
+			var err error
+			if job.Member, err = t.dial(); err != nil {
+				return err
+			}
+			job.Admit = t.admit
+		}
+	}
+	if t.record = executor.Run(ctx, job); t.record.Outcome == result.Clean {
+		t.record.Reason, t.record.Message = result.Cause(resolution.Reason), resolution.Message
+	}
+	return nil
+}
+
+func (t *turn) resolve(ctx context.Context) (policies.Resolution, error) {
+	resolution, err := t.Policy.Resolve(ctx, policies.Env{Member: t.policyMember(t.entry.Member), Now: t.now, Connect: t.reader})
+	// A policy may do without a member that it cannot reach, but not with the wrong or a protected one.
+	if refusal := t.connection.refusal; refusal != nil {
+		return resolution, refusal
+	}
+	if refusal, ok := errors.AsType[*policies.Refusal](err); ok {
+		return resolution, &result.Stop{Outcome: result.Blocked, Cause: result.Cause(refusal.Reason), Message: refusal.Message}
+	}
+	return resolution, err
+}
+
+// reader is a policy's way to a cluster.
+func (t *turn) reader(ctx context.Context, side step.Side) (*kube.Reader, error) {
+	if side == step.Hub {
+		if t.Inventory.Hub == nil {
+			return nil, errors.New("the policy needs a hub, and this inventory has none: use another --from")
+		}
+		return t.Inventory.Hub.Reader, nil
+	}
+	cluster, err := t.dial()
+	if err != nil {
+		return nil, err
+	}
+	if _, _, err := t.admit(ctx); err != nil {
+		return nil, err
+	}
+	return cluster.Reader, nil
+}
+
+func (t *turn) undo(ctx context.Context) (err error) {
+	if !t.record.NeedsUndo() || t.report.Mode == report.ModePlan {
+		return nil
+	}
+	var member *kube.Cluster
+	for _, d := range t.record.Decisions {
+		if member == nil && d.NeedsUndo() && d.On != step.Hub {
+			if member, err = t.dial(); err == nil {
+				err = t.identify(ctx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	job := t.job()
+	job.Member = member
+	t.record, err = executor.Undo(ctx, job)
+	return err
+}
+
+func (t *turn) job() executor.Job {
+	return executor.Job{
+		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
+		DryRun: t.report.Mode == report.ModePlan, PinObjects: t.pinned && t.report.Pin == report.PinObjects,
+		Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
+		Trust: t.Inventory.Trust, Connection: t.Options.Connection,
+		Idle: t.slot.idle, Progress: t.Options.Progress,
+	}
+}
