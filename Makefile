@@ -2,6 +2,7 @@ MODULE    := github.com/fleetsweep/fleetsweep
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 STAMP      = -X $(MODULE)/cmd.version=$(VERSION)
+RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 
 LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
@@ -46,7 +47,7 @@ dist: ## Build an archive for each of PLATFORMS, and checksums, in dist/
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/} format=tar.gz; \
 		if [ $$os = windows ]; then format=zip; fi; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w $(STAMP)' -o dist/build/ ./cmd/fleetsweep; \
+		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -ldflags '-s -w $(STAMP)' -o dist/build/ ./cmd/fleetsweep; \
 		git archive -o dist/fleetsweep_$(VERSION)_$${os}_$$arch.$$format --add-file dist/build/* \
 			HEAD config.yaml $(wildcard README.md LICENSE); \
 		rm -r dist/build; \

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ func engineCommands(l *lab) {
 func (l *lab) compareCommands(members, objectsEach int) {
 	fmt.Printf("\n%d members with %d objects each:\n", members, objectsEach)
 	server := l.newBTPServer(members)
+	broker := sandbox.Build(l, "./test/bench/broker")
 	links, f := server.tenants()
 	removal := server.removal(members * objectsEach)
 	all := func(outcome result.Outcome) report.Summary { return report.Summary{outcome: members} }
@@ -32,6 +34,10 @@ func (l *lab) compareCommands(members, objectsEach int) {
 
 	l.compare(removal,
 		l.fleetsweep(f, result.Deleted, btpCleanup...).named("run"),
+		contender{"the Go API, from configs", func() cost {
+			c, _ := l.measure(nil, 0, slices.Concat([]string{broker, filepath.Join(l.TempDir(), "report.json")}, f.kubeconfigs)...)
+			return c
+		}},
 		contender{"apply", func() cost {
 			_, plan := sweepAll("plan", result.Planned)
 			return finish("apply", plan)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -56,11 +55,9 @@ func (l *lab) sweep(f *fleet, want report.Summary, args ...string) (c cost, repo
 }
 
 func (l *lab) loadReport(path string) *report.Report {
-	text, err := os.ReadFile(path)
+	loaded, err := report.Load(path)
 	sandbox.Must(l, err)
-	var loaded report.Report
-	sandbox.Must(l, json.Unmarshal(text, &loaded))
-	return &loaded
+	return loaded
 }
 
 // fleetsweep is `fleetsweep run ARGS --all --yes`, which has to give every member the outcome.

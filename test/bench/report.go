@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,9 +64,7 @@ func (l *lab) inflate(r report.Report, members, objectsEach int) (path string) {
 		r.Clusters[i] = member
 	}
 	r.Summarize()
-	text, err := json.Marshal(r)
-	sandbox.Must(l, err)
 	path = filepath.Join(l.TempDir(), "report.json")
-	sandbox.Must(l, os.WriteFile(path, text, 0o600))
+	sandbox.Must(l, r.Save(path))
 	return path
 }

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -101,14 +99,12 @@ func (i *invocation) exits(code int) *invocation {
 	return i
 }
 
-// report reads the report that the command wrote.
+// report reads the report that the command wrote, or its journal if it was killed or is still running.
 func (i *invocation) report() *report.Report {
 	i.t.Helper()
-	text, err := os.ReadFile(i.reportPath)
+	loaded, err := report.Load(i.reportPath)
 	require.NoError(i.t, err, "%s", i.Result)
-	var loaded report.Report
-	require.NoError(i.t, json.Unmarshal(text, &loaded))
-	return &loaded
+	return loaded
 }
 
 // cluster returns a member's entry in the report.
