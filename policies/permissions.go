@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -91,6 +92,9 @@ func (g *grants) step(s *step.Step) {
 		} else {
 			g.add(on, ForSearch, everyResource, "", "get", "list", "watch")
 		}
+		for _, resource := range readBeforeDeleting(t.Resource) {
+			g.read(on, Always, resource)
+		}
 		g.force(s, t.Resource)
 	}
 	for _, resource := range s.Owns {
@@ -108,6 +112,20 @@ func (g *grants) step(s *step.Step) {
 		g.add(on, ForForce, "validatingwebhookconfigurations", "", "get", "list", "patch")
 		g.add(on, ForForce, "services", "", "get")
 		g.add(on, ForForce, "endpointslices", "", "list")
+	}
+}
+
+// readBeforeDeleting lists what the executor looks at, besides dependents, before it deletes a resource.
+func readBeforeDeleting(name string) []string {
+	switch resource := step.ParseResource(name); {
+	case resource.Group == rbacv1.GroupName:
+		return []string{"rolebindings", "clusterrolebindings"} // the run's own access
+	case name == "persistentvolumeclaims":
+		return []string{"persistentvolumes"}
+	case name == "namespaces", resource == step.ParseResource("customresourcedefinitions"):
+		return []string{everyResource}
+	default:
+		return nil
 	}
 }
 

@@ -21,6 +21,11 @@ const (
 		`"` + btpGroup + `/watch-secret-" + other.metadata.uid in object.metadata.annotations`
 )
 
+var (
+	btpBindings  = step.Target{Resource: "servicebindings." + btpGroup, Version: "v1", Kind: "ServiceBinding", All: true}
+	btpInstances = step.Target{Resource: "serviceinstances." + btpGroup, Version: "v1", Kind: "ServiceInstance", All: true}
+)
+
 func btpCleanup() policies.Definition {
 	return policies.Definition{
 		Name:       "btp-cleanup",
@@ -33,9 +38,7 @@ func btpCleanup() policies.Definition {
 }
 
 func btpSteps() []step.Step {
-	bindings := step.Target{Resource: "servicebindings." + btpGroup, Version: "v1", Kind: "ServiceBinding", All: true}
-	instances := step.Target{Resource: "serviceinstances." + btpGroup, Version: "v1", Kind: "ServiceInstance", All: true}
-	owns := []string{"secrets", bindings.Resource}
+	owns := []string{"secrets", btpBindings.Resource}
 	force := &step.Force{
 		Finalizers: []string{btpFinalizer},
 		Webhooks:   []string{"sap-btp-operator-mutating-webhook-configuration", "sap-btp-operator-validating-webhook-configuration"},
@@ -44,7 +47,7 @@ func btpSteps() []step.Step {
 
 	return []step.Step{{
 		Name:   "bindings",
-		Delete: []step.Target{bindings},
+		Delete: []step.Target{btpBindings},
 		Owns:   owns, Wait: wait, Settle: settle, Force: force,
 		Record: map[string]string{
 			"bindingID":    ".status.bindingID",
@@ -55,10 +58,10 @@ func btpSteps() []step.Step {
 		},
 	}, {
 		Name:   "instances",
-		Delete: []step.Target{instances},
+		Delete: []step.Target{btpInstances},
 		// Only a kept binding outlives the step before.
 		Unless: []step.Guard{{
-			Exists: bindings, Match: btpBinds, Then: step.Keep,
+			Exists: btpBindings, Match: btpBinds, Then: step.Keep,
 			Advice: "take the keep mark off the binding to have both deleted",
 		}},
 		// The operator's webhook enforces this mark, but not while it is bypassed or gone.
@@ -78,7 +81,7 @@ func btpSteps() []step.Step {
 		Release:    []step.Target{{Resource: "secrets", Selector: btpGroup + "/watch-secret=true"}},
 		Finalizers: []string{btpFinalizer},
 		// The finalizer holds a Secret for the instances that watch it, and guards nothing once they are gone.
-		Unless: []step.Guard{{Exists: instances, Match: btpWatches, Then: step.Skip, Controller: true}},
+		Unless: []step.Guard{{Exists: btpInstances, Match: btpWatches, Then: step.Skip, Controller: true}},
 		Settle: settle,
 	}}
 }

@@ -11,6 +11,7 @@ func Catalog() *policies.Catalog {
 		karmadaUnjoin(),
 		manifestUninstall(),
 		fluxUninstall(),
+		trialDecommission(),
 		ttlObjects(),
 	)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,7 +24,8 @@ func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo b
 		return nil, err
 	}
 	for _, gap := range census.Gaps {
-		if excepted(except, gap.Resource) {
+		// The metrics APIs store nothing, and are often out of order.
+		if excepted(except, gap.Resource) || strings.HasSuffix("."+gap.Resource.Group, ".metrics.k8s.io") {
 			continue
 		}
 		name := gap.Resource.String()

@@ -114,9 +114,8 @@ func (t *ttl) read(ctx context.Context, member *kube.Reader) ([]*kube.List, erro
 	}
 	var queries []kube.Query
 	for _, name := range t.resources {
-		resource, version, kind := (&step.Target{Resource: name}).Type()
-		query := kube.Query{Resource: kube.Resource{Group: resource.Group, Version: version, Name: resource.Resource, Kind: kind}}
-		if !excepted(t.exceptResources, resource) && !slices.Contains(queries, query) {
+		query := kube.Query{Resource: resourceOf(step.Target{Resource: name})}
+		if !excepted(t.exceptResources, query.Resource.GroupResource()) && !slices.Contains(queries, query) {
 			queries = append(queries, query)
 		}
 	}
@@ -157,10 +156,10 @@ func (t *ttl) steps(targets []step.Target) []step.Step {
 		case kube.CRDs.GroupResource():
 			s = &steps[2]
 		}
-		s.Delete, s.Settle = append(s.Delete, target), step.NewDuration(0)
+		s.Delete = append(s.Delete, target)
 		if t.finalizers != nil {
 			s.Force = &step.Force{Finalizers: t.finalizers}
 		}
 	}
-	return slices.DeleteFunc(steps, func(s step.Step) bool { return s.Delete == nil })
+	return actingSteps(steps...)
 }

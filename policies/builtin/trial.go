@@ -1,0 +1,147 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// kymaManagedBy is "kyma" on what Kyma's lifecycle manager installs.
+const kymaManagedBy = "operator.kyma-project.io/managed-by"
+
+var trialSystemNamespaces = []string{kubernetesNamespaces, "kyma-system", "kyma-integration", "istio-system", "compass-system"}
+
+func trialDecommission() policies.Definition {
+	return policies.Definition{
+		Name:    "trial-decommission",
+		Summary: "Empty a trial cluster of its user's things, then mark its record on the hub",
+		Parameters: append(dueParameters(),
+			policies.Parameter{Name: "record", Default: "mark", OneOf: []string{"mark", "delete", "leave"},
+				Description: "what to do with the member's inventory object once nothing remains"},
+			policies.Parameter{Name: "retainedVolumes", Default: "keep", OneOf: []string{"keep", "delete"},
+				Description: "what to do with a PersistentVolume whose reclaim policy is Retain; its disk always stays"},
+			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true,
+				Description: "namespaces or patterns to leave, besides Kubernetes' and Kyma's own"},
+			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true,
+				Description: "resources, API groups or patterns to leave in the namespace default"},
+		),
+		Build: func(values policies.Values, _ string) (policies.Rules, error) {
+			typical := newTrial(values)
+			typical.flux = actingSteps((&flux{kinds: fluxTypicalKinds, hasInstance: true}).stop()...)
+			typical.inDefault = []step.Target{{Resource: "deployments"}, {Resource: "configmaps"}}
+			return policies.Rules{
+				Eligible: eligibleWhenDue(values),
+				Steps:    typical.steps(&step.Target{Resource: "secrets", Names: []string{"member-name"}}),
+				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
+					return newTrial(values).resolve(ctx, env)
+				},
+				Reads: []policies.Read{{Resource: "*"}},
+				Remarks: []string{
+					"Flux's kinds, and what the namespace default holds, come from each member: it needs delete on all of those.",
+					"The last step acts on the member's inventory object, which is a Secret only in some inventories.",
+				},
+			}, nil
+		},
+	}
+}
+
+// trial is what there is to do on one member.
+type trial struct {
+	values policies.Values
+	// exempt are the namespaces, or patterns, that are not the user's. marked ones are, but have a keep mark.
+	exempt, marked []string
+
+	flux []step.Step
+	// inDefault has the resources of which the user has objects in the namespace default.
+	inDefault []step.Target
+	// retained has the disks that outlive their volumes.
+	retained []step.Leftover
+}
+
+func newTrial(values policies.Values) *trial {
+	return &trial{values: values, exempt: slices.Concat(trialSystemNamespaces, values.List("exceptNamespaces"))}
+}
+
+func (t *trial) resolve(ctx context.Context, env policies.Env) (policies.Resolution, error) {
+	member, err := env.Connect(ctx, step.Member)
+	if err != nil {
+		return policies.Resolution{}, err
+	}
+	var everything, own []*kube.List
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		t.flux, err = fluxOff(ctx, member)
+		return err
+	})
+	reads.Go(func() (err error) {
+		everything, err = listEverything(ctx, member, false, t.values.List("exceptResources"))
+		return err
+	})
+	reads.Go(func() (err error) {
+		own, err = listEach(ctx, member, kube.Query{Resource: kube.Namespaces}, kube.Query{Resource: resourceOf(trialVolumes), Body: true})
+		return err
+	})
+	if err := reads.Wait(); err != nil {
+		return policies.Resolution{}, err
+	}
+	t.sortNamespaces(own[0].Items, env.Now)
+	if !t.leaves(metav1.NamespaceDefault) {
+		t.inDefault = trialDefaultContents(everything)
+	}
+	if err := t.findRetained(own[1].Items); err != nil {
+		return policies.Resolution{}, err
+	}
+	return policies.Resolution{Steps: t.steps(env.Member.Record)}, nil
+}
+
+func (t *trial) sortNamespaces(namespaces []*kube.Object, now time.Time) {
+	for _, namespace := range namespaces {
+		switch {
+		case slices.Contains(t.exempt, namespace.Name):
+		case namespace.Labels[kymaManagedBy] == "kyma", step.MatchAny(t.exempt, namespace.Name):
+			t.exempt = append(t.exempt, namespace.Name)
+		case step.KeptBy(namespace, trialKeepMarks(namespace.Labels[partOfLabel] == "flux"), now) != "":
+			t.marked = append(t.marked, namespace.Name)
+		}
+	}
+}
+
+// leaves reports whether a namespace stays as it is.
+func (t *trial) leaves(namespace string) bool {
+	return step.MatchAny(t.exempt, namespace) || slices.Contains(t.marked, namespace)
+}
+
+func (t *trial) findRetained(volumes []*kube.Object) error {
+	for _, o := range volumes {
+		volume, err := kube.Decode[corev1.PersistentVolume](o)
+		if err != nil {
+			return err
+		}
+		spec := &volume.Spec
+		if spec.ClaimRef == nil || t.leaves(spec.ClaimRef.Namespace) || spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+			continue
+		}
+		reason := "its reclaim policy keeps its disk"
+		if spec.CSI != nil {
+			reason += ", " + spec.CSI.VolumeHandle + " of " + spec.CSI.Driver
+		}
+		t.retained = append(t.retained, step.Leftover{Kind: "PersistentVolume", Name: o.Name, Reason: reason})
+	}
+	return nil
+}
+
+// trialKeepMarks leaves out, for Flux's own namespace, the marks with which Flux protects itself from itself.
+func trialKeepMarks(ofFlux bool) []step.KeepMark {
+	return slices.DeleteFunc(step.DefaultKeepMarks(), func(mark step.KeepMark) bool {
+		return ofFlux && strings.Contains(mark.Key, "fluxcd.")
+	})
+}
