@@ -60,6 +60,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 	logs.add(root)
 
 	root.AddCommand(
+		newClustersCommand(),
 		newPlanCommand(logs),
 		newApplyCommand(logs),
 		newRunCommand(logs),
