@@ -91,6 +91,8 @@ type run struct {
 	dependents map[types.UID]*dependent
 	access     map[*kube.Cluster]*ownAccess
 	via        map[viaKey]*kube.Cluster
+	// keptByPolicy has the objects that a step lists only to keep them. They block any cascade.
+	keptByPolicy map[types.UID]finding
 	// apiServices has, for each APIService that a step deletes, the index of that step.
 	apiServices map[string]int
 	// surveyed says that every step has been looked at once.
@@ -123,18 +125,19 @@ func Undo(ctx context.Context, job Job) (result.Cluster, error) {
 
 func newRun(job Job) *run {
 	r := &run{
-		Job:         job,
-		ledger:      result.NewLedger(job.Record),
-		forced:      map[types.UID]bool{},
-		bypassed:    map[webhookKey][]time.Time{},
-		absent:      map[string]bool{},
-		approved:    map[types.UID]bool{},
-		touched:     map[types.UID]bool{},
-		noted:       map[*selector]bool{},
-		dependents:  map[types.UID]*dependent{},
-		access:      map[*kube.Cluster]*ownAccess{},
-		via:         map[viaKey]*kube.Cluster{},
-		apiServices: map[string]int{},
+		Job:          job,
+		ledger:       result.NewLedger(job.Record),
+		forced:       map[types.UID]bool{},
+		bypassed:     map[webhookKey][]time.Time{},
+		absent:       map[string]bool{},
+		approved:     map[types.UID]bool{},
+		touched:      map[types.UID]bool{},
+		noted:        map[*selector]bool{},
+		dependents:   map[types.UID]*dependent{},
+		access:       map[*kube.Cluster]*ownAccess{},
+		via:          map[viaKey]*kube.Cluster{},
+		keptByPolicy: map[types.UID]finding{},
+		apiServices:  map[string]int{},
 	}
 	if job.Record.Approval != nil {
 		for _, uid := range job.Record.Approval.UIDs {

@@ -37,6 +37,16 @@ type guards []*guard
 func (p *pass) openGuards(ctx context.Context, t *task, targets []*item) (guards, error) {
 	var open guards
 	for i := range t.Unless {
+		// What one guard holds, a later one need not wait for.
+		if i > 0 {
+			targets = slices.DeleteFunc(slices.Clone(targets), func(it *item) bool {
+				_, held := open.hold(it)
+				return held
+			})
+		}
+		if len(targets) == 0 {
+			break
+		}
 		g := &guard{Guard: &t.Unless[i], params: t.Params}
 		g.err = p.readGuard(ctx, t, g)
 		if _, stopped := errors.AsType[*result.Stop](g.err); stopped || ctx.Err() != nil {

@@ -108,6 +108,9 @@ func (p *pass) keeps(ctx context.Context, t *task, it *item) (_ finding, kept bo
 			return keptf(result.CausePolicy, "%s", ref.Keep), true, nil
 		}
 	}
+	if f, kept := p.keptByPolicy[it.UID]; kept && it.selector == nil {
+		return f, true, nil
+	}
 	if t.verb != step.Delete {
 		return finding{}, false, nil
 	}

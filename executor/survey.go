@@ -37,10 +37,13 @@ func (p *pass) survey(ctx context.Context) error {
 		}
 		var open []*item
 		for _, it := range targets {
-			if _, held, err := p.protection(ctx, t, it); err != nil {
+			switch f, held, err := p.protection(ctx, t, it); {
+			case err != nil:
 				return err
-			} else if !held {
+			case !held:
 				open, all[it.UID] = append(open, it), true
+			case f.cause == result.CausePolicy:
+				p.keptByPolicy[it.UID] = f
 			}
 		}
 		needs = append(needs, p.expect(t, open)...)

@@ -11,6 +11,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Encode writes the report as JSON, with each member on a line of its own.
@@ -23,7 +26,7 @@ func (r *Report) Encode(w io.Writer) error {
 	}
 	// A bufio.Writer keeps its first error for Flush.
 	out := bufio.NewWriterSize(w, 1<<16)
-	_, _ = out.Write(bytes.TrimSuffix(head, []byte("null\n}")))
+	_, _ = out.Write(bytes.TrimSuffix(Visible(head), []byte("null\n}")))
 	_ = out.WriteByte('[')
 	for i := range r.Clusters {
 		line, err := json.Marshal(&r.Clusters[i])
@@ -34,10 +37,30 @@ func (r *Report) Encode(w io.Writer) error {
 			_ = out.WriteByte(',')
 		}
 		_, _ = out.WriteString("\n    ")
-		_, _ = out.Write(line)
+		_, _ = out.Write(Visible(line))
 	}
 	_, _ = out.WriteString("\n  ]\n}\n")
 	return out.Flush()
+}
+
+// Visible escapes the characters that encoding/json lets through although a terminal acts on them or hides
+// them, such as C1 and bidi controls. The JSON's value stays the same.
+func Visible(encoded []byte) []byte {
+	hidden := func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) }
+	if !bytes.ContainsFunc(encoded, hidden) {
+		return encoded
+	}
+	var visible []byte
+	for _, r := range string(encoded) {
+		if !hidden(r) {
+			visible = utf8.AppendRune(visible, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			visible = fmt.Appendf(visible, `\u%04x`, unit)
+		}
+	}
+	return visible
 }
 
 // Digest identifies the report's content. It is also the SHA-256 of the file as Save writes it.
