@@ -26,7 +26,6 @@ func (p *pass) delete(ctx context.Context, t *task, judge judge, targets []*item
 			overdue = append(overdue, it)
 		}
 	}
-	t.scan = noScan
 	var along []result.Object
 	if t.selectors != nil { // the contents of a namespace were looked at with it
 		var err error
