@@ -81,7 +81,7 @@ func decision(o result.Object, action result.Action, reason string) result.Decis
 	return result.Decision{
 		Ref: o.Ref, Action: action, Confirmed: action == result.ActionForced, Reason: reason, Finalizers: []string{btpFinalizer},
 		LeftBehind: map[string]string{"instanceID": "btp-" + o.Name, "offering": "hana", "plan": "free"},
-		Step:       o.Step, Run: runID, Time: start.Add(61 * time.Second),
+		Forceable:  action == result.ActionWithheld, Step: o.Step, Run: runID, Time: start.Add(61 * time.Second),
 	}
 }
 

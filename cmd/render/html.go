@@ -25,8 +25,11 @@ var (
 	pageTemplate = sync.OnceValues(func() (*template.Template, error) { return template.New("page").Parse(pageSource) })
 )
 
-// maxPoints bounds each section of the page's summary.
-const maxPoints = 8
+// These bound each section of the page's summary.
+const (
+	majorPoints = 8
+	minorPoints = 4
+)
 
 // page is what the template shows without a script. The template escapes markup, and Text the rest.
 type page struct {
@@ -70,7 +73,11 @@ func (v *view) writeHTML(out *printer) error {
 	p := v.newPage(v.headline())
 	p.Tiles, p.Next, p.Members = v.tiles(), v.nextCommands(), make([]pageMember, len(members))
 	for _, s := range v.sections() {
-		for _, e := range s.shorten(maxPoints) {
+		limit := minorPoints
+		if s.major {
+			limit = majorPoints
+		}
+		for _, e := range s.shorten(limit) {
 			p.Points = append(p.Points, point{e.label, Text(e.text), Text(e.detail)})
 		}
 	}
@@ -171,7 +178,7 @@ func newPageMember(c *result.Cluster) pageMember {
 		Took: duration(took(c.Started, c.Finished)), Run: Text(c.Run), Started: milliseconds(c.Started), Finished: milliseconds(c.Finished),
 		Facts: [][2]string{},
 	}
-	for _, e := range facts(c) {
+	for _, e := range facts(c).entries {
 		m.Facts = append(m.Facts, [2]string{e.label, Text(e.text)})
 	}
 	for i := range c.Decisions {

@@ -16,79 +16,117 @@ type entry struct {
 }
 
 // section is a list of entries of one sort, the most important first.
-type section []entry
+type section struct {
+	entries []entry
+	// major sections get more of the room.
+	major bool
+}
+
+func (s *section) add(e entry) { s.entries = append(s.entries, e) }
 
 const (
 	unlimited = math.MaxInt
-	// maxBriefs bounds the line that stands for the rest of a section.
-	maxBriefs = 12
-	// maxSummaryLine bounds a line where the terminal does not.
-	maxSummaryLine = 1000
+	// maxBriefs and maxText bound a summary where the terminal's width does not.
+	maxBriefs = 30
+	maxText   = 1000
+	// Below this width, labels get no column of their own.
+	narrow = 60
 )
 
-// layOut fits sections into a number of rows. It shortens entries first, and then sums up the ends of the
-// longest sections. No section is left out, so a tiny room may be overrun.
+// layOut fits sections into a number of rows. Each gets a row at least, so a tiny room may be overrun.
 func (v *view) layOut(sections []section, room int) []string {
-	shown := make([]int, len(sections))
+	l := layout{width: v.Width, color: palette(v.Color), indent: 2 * len(gap), inline: v.Width > 0 && v.Width < narrow, whole: room == unlimited}
+	for _, s := range sections {
+		for _, e := range s.entries {
+			if !l.inline {
+				l.indent = max(l.indent, len(gap+e.label+gap))
+			}
+		}
+	}
+	// Every entry gets a row before any gets a second.
+	count := len(sections)
+	allotted, weights, least, most := make([]int, count), make([]int, count), make([]int, count), make([]int, count)
 	for i, s := range sections {
-		shown[i] = min(len(s), max(room, 1))
-	}
-	if room == unlimited {
-		return v.sectionLines(sections, shown, unlimited)
-	}
-	for _, rowsEach := range []int{8, 5, 4, 3, 2} {
-		if lines := v.sectionLines(sections, shown, rowsEach); len(lines) <= room {
-			return lines
+		allotted[i], weights[i], least[i] = min(len(s.entries), 1), 1, len(s.entries)
+		if s.major {
+			weights[i] = 4
 		}
-	}
-	for {
-		lines := v.sectionLines(sections, shown, 1)
-		most := slices.Max(shown)
-		if len(lines) <= room || most == 1 {
-			return lines
+		for _, e := range s.entries[:min(len(s.entries), max(room, 1))] {
+			most[i] += len(l.rows(e, unlimited))
 		}
-		last := len(shown) - 1
-		for shown[last] != most {
-			last--
-		}
-		shown[last]--
+		room -= allotted[i]
 	}
+	share(share(room, allotted, least, weights), allotted, most, weights)
+	var lines []string
+	for i, s := range sections {
+		lines = append(lines, l.section(s, allotted[i])...)
+	}
+	return lines
 }
 
-// sectionLines gives each section up to a number of entries, and each entry up to a number of rows.
-func (v *view) sectionLines(sections []section, shown []int, rowsEach int) []string {
-	var entries []entry
-	for i, s := range sections {
-		entries = append(entries, s.shorten(shown[i])...)
-	}
-	var indent int
-	for _, e := range entries {
-		indent = max(indent, len(gap)+len(e.label)+len(gap))
-	}
-	width := 0
-	if v.Width > 0 {
-		width = max(v.Width-indent, 10)
-	}
-	color := palette(v.Color)
-	var lines []string
-	for _, e := range entries {
-		for n, row := range e.rows(width, rowsEach) {
-			label := gap
-			if n == 0 {
-				label += color.paint(toneOf(e.label), e.label)
+// share hands out rows in turns, by weight, until each has what it needs. It returns the rows that are left.
+func share(room int, has, needs, weights []int) int {
+	for given := true; given; {
+		given = false
+		for i := range has {
+			if n := min(weights[i], needs[i]-has[i], room); n > 0 {
+				has[i], room, given = has[i]+n, room-n, true
 			}
-			lines = append(lines, label+padding(label, indent)+row)
+		}
+	}
+	return room
+}
+
+type layout struct {
+	width, indent int
+	color         palette
+	inline, whole bool
+}
+
+func (l layout) section(s section, room int) []string {
+	entries := s.entries
+	if len(entries) > room {
+		// Briefs say more in a row, so they get the larger part.
+		entries = s.shorten(1 + room/2)
+		if l.width == 0 {
+			entries = s.shorten(room)
+		}
+	}
+	ones := slices.Repeat([]int{1}, len(entries))
+	allotted, needs := slices.Clone(ones), make([]int, len(entries))
+	for i, e := range entries {
+		needs[i] = len(l.rows(e, unlimited))
+	}
+	room -= len(entries)
+	if last := len(entries) - 1; len(entries) < len(s.entries) {
+		room = share(room, allotted[last:], needs[last:], ones)
+	}
+	share(room, allotted, needs, ones)
+
+	var lines []string
+	for i, e := range entries {
+		for n, row := range l.rows(e, allotted[i]) {
+			label := l.color.paint(toneOf(e.label), e.label)
+			switch {
+			case n > 0 || e.label == "":
+				row = padding("", l.indent) + row
+			case l.inline:
+				row = gap + strings.Replace(row, e.label, label, 1)
+			default:
+				row = gap + label + padding(gap+e.label, l.indent) + row
+			}
+			lines = append(lines, row)
 		}
 	}
 	return lines
 }
 
-// shorten returns n entries, the last of which stands for all that do not fit.
-func (s section) shorten(n int) section {
-	if n >= len(s) {
-		return s
+// shorten returns up to n entries, the last of which stands for all that do not fit.
+func (s section) shorten(n int) []entry {
+	if n >= len(s.entries) {
+		return s.entries
 	}
-	rest := s[n-1:]
+	rest := s.entries[n-1:]
 	var briefs []string
 	for _, e := range rest[:min(len(rest), maxBriefs)] {
 		briefs = append(briefs, e.brief)
@@ -99,27 +137,34 @@ func (s section) shorten(n int) section {
 	summed := entry{label: rest[0].label, text: strings.Join(briefs, ", ")}
 	if n > 1 {
 		summed.label, summed.text = "", "and "+number(len(rest))+" more: "+summed.text
+	} else if summed.label != rest[len(rest)-1].label {
+		summed.label = "also"
 	}
-	return append(slices.Clone(s[:n-1]), summed)
+	return append(slices.Clone(s.entries[:n-1]), summed)
 }
 
-func (e entry) rows(width, limit int) []string {
+// rows returns an entry's text and detail in no more than a number of rows.
+func (l layout) rows(e entry, limit int) []string {
 	text, detail := Text(e.text), Text(e.detail)
-	if limit != unlimited {
-		text, detail = clip(text, maxSummaryLine), clip(detail, maxSummaryLine)
+	if !l.whole {
+		text, detail = clip(text, maxText), clip(detail, maxText)
+	}
+	if l.inline {
+		text = join(" ", e.label, text)
+	}
+	var width int
+	if l.width > 0 {
+		width = max(l.width-l.indent, 10)
 	}
 	rows := wrap(text, width)
 	if detail != "" {
 		rows = append(rows, wrap(detail, width)...)
 	}
-	if len(rows) <= limit {
-		return rows
+	if len(rows) > limit {
+		rows = wrap(join(" – ", text, detail), width)
 	}
-	if limit > 1 && detail != "" {
-		return append([]string{clip(text, width)}, entry{text: detail}.rows(width, limit-1)...)
+	if len(rows) > limit {
+		rows = append(rows[:limit-1], clip(strings.Join(rows[limit-1:], " "), width))
 	}
-	if limit == 1 {
-		return []string{clip(join(" – ", text, detail), width)}
-	}
-	return append(rows[:limit-1], clip(strings.Join(rows[limit-1:], " "), width))
+	return rows
 }

@@ -171,14 +171,14 @@ func (v *view) writeOrphansJSON(out *printer, list *orphanList) error {
 	if err != nil {
 		return err
 	}
-	out.print(visibleJSON(strings.TrimSuffix(string(head), "\n}")), ",\n  \"items\": [")
+	out.print(strings.TrimSuffix(string(report.Visible(head)), "\n}"), ",\n  \"items\": [")
 	separator := "\n    "
 	for o := range v.orphans() {
 		item, err := json.Marshal(&o)
 		if err != nil {
 			return err
 		}
-		out.print(separator, visibleJSON(string(item)))
+		out.print(separator, string(report.Visible(item)))
 		separator = ",\n    "
 	}
 	out.print("\n  ]\n}\n")

@@ -2,6 +2,7 @@ package render
 
 import (
 	"strings"
+	"unicode"
 )
 
 // writeMarkdown writes a page for a ticket or a pull request: the summary, the members, and each member in full.
@@ -10,7 +11,7 @@ func (v *view) writeMarkdown(out *printer) {
 		between("Objects: ", objectCounts(v.whole.Clusters...), "."), v.filterNote()))
 	var points section
 	for _, s := range v.sections() {
-		points = append(points, s...)
+		points.entries = append(points.entries, s.entries...)
 	}
 	points.writeMarkdown(out)
 	if next := v.nextCommands(); len(next) > 0 {
@@ -36,10 +37,10 @@ func (v *view) writeMarkdown(out *printer) {
 }
 
 func (s section) writeMarkdown(out *printer) {
-	if len(s) > 0 {
+	if len(s.entries) > 0 {
 		out.lines("")
 	}
-	for _, e := range s {
+	for _, e := range s.entries {
 		out.lines("- **" + e.label + "** " + markdownText(join(" – ", e.text, e.detail)))
 	}
 }
@@ -67,7 +68,7 @@ func markdownText(s string) string {
 		switch s[i] {
 		case '\\', '`', '*', '_', '[', ']', '<', '>', '|', '&', '~', '#', '$', '@', '{':
 		case ':':
-			if i+1 == len(s) || s[i+1] == ' ' {
+			if i+1 == len(s) || s[i+1] == ' ' || unicode.IsDigit(rune(s[i+1])) {
 				continue
 			}
 		case '.':

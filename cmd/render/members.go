@@ -71,7 +71,7 @@ func facts(c *result.Cluster) section {
 	var s section
 	add := func(label, text string) {
 		if text != "" {
-			s = append(s, entry{label: label, text: text})
+			s.add(entry{label: label, text: text})
 		}
 	}
 	add("reason", why(c.Reason, c.Message))
@@ -106,7 +106,7 @@ func detailTables(c *result.Cluster) []table {
 	}
 	if len(c.Leftovers) > 0 {
 		tables = append(tables, table{
-			[]string{"LEFT IN PLACE", "REASON"},
+			[]string{"LEFTOVER", "REASON"},
 			rowsOf(slices.Values(c.Leftovers), func(l step.Leftover) []string { return []string{leftoverRef(l).String(), l.Reason} }),
 		})
 	}

@@ -72,7 +72,9 @@ func (v *view) orphansOf(c *result.Cluster) []orphan {
 	if v.isPlan() {
 		remains = statusWouldRemain
 		for _, d := range forceable(c) {
-			add(statusIfForced, d)
+			if len(d.Finalizers) > 0 {
+				add(statusIfForced, d)
+			}
 		}
 	}
 	for _, leftover := range c.Leftovers {
@@ -99,14 +101,13 @@ func forced(c *result.Cluster) []result.Decision {
 	return oncePerObject(c.Decisions, func(d *result.Decision) bool { return d.Action == result.ActionForced })
 }
 
-// forceable returns one decision for each object that --force would free. A withheld decision names finalizers
-// only where that is so.
+// forceable returns one decision for each object that --force would free.
 func forceable(c *result.Cluster) []result.Decision {
 	if c.Outcome.Finished() && c.Outcome != result.Planned {
 		return nil
 	}
 	return oncePerObject(c.Decisions, func(d *result.Decision) bool {
-		return d.Action == result.ActionWithheld && d.Run == c.Run && len(d.Finalizers) > 0
+		return d.Forceable && d.Run == c.Run
 	})
 }
 

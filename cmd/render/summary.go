@@ -57,7 +57,7 @@ func (v *view) sections() []section {
 func (v *view) warningSection() section {
 	var s section
 	for _, warning := range v.warnings() {
-		s = append(s, entry{label: "warning", text: warning, brief: warning})
+		s.add(entry{label: "warning", text: warning, brief: warning})
 	}
 	return s
 }
@@ -76,6 +76,7 @@ func (v *view) causeSections() (unfinished, finished section) {
 		}
 	}
 	groups := causes.largestFirst()
+	unfinished.major = true
 	slices.SortStableFunc(groups, func(a, b *group[cause]) int { return rank(a.key.outcome) - rank(b.key.outcome) })
 	for _, g := range groups {
 		reason := between(" (", string(g.key.reason), ")")
@@ -89,9 +90,9 @@ func (v *view) causeSections() (unfinished, finished section) {
 			e.detail = between(g.members[0]+": ", e.detail, "")
 		}
 		if g.key.outcome.Finished() {
-			finished = append(finished, e)
+			finished.add(e)
 		} else {
-			unfinished = append(unfinished, e)
+			unfinished.add(e)
 		}
 	}
 	return unfinished, finished
@@ -107,7 +108,7 @@ func (v *view) noteSection() section {
 	}
 	var s section
 	for _, g := range notes.largestFirst() {
-		s = append(s, entry{label: "note", text: g.key + " (" + g.where() + ")", brief: g.key})
+		s.add(entry{label: "note", text: g.key + " (" + g.where() + ")", brief: g.key})
 	}
 	return s
 }

@@ -1,6 +1,9 @@
 package render
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 const maxExamples = 4
 
@@ -15,10 +18,11 @@ type group[K comparable] struct {
 	count    int
 	members  []string
 	examples []string
+	kinds    map[string]int
 }
 
 // add calls example, if there is one, only for the first few of each key.
-func (t *tally[K]) add(key K, member string, example func() string) {
+func (t *tally[K]) add(key K, member string, example func() string) *group[K] {
 	g := t.index[key]
 	if g == nil {
 		if t.index == nil {
@@ -34,6 +38,7 @@ func (t *tally[K]) add(key K, member string, example func() string) {
 	if example != nil && len(g.examples) < maxExamples {
 		g.examples = append(g.examples, example())
 	}
+	return g
 }
 
 func (t *tally[K]) largestFirst() []*group[K] {
@@ -46,4 +51,31 @@ func (g *group[K]) where() string {
 		return g.members[0]
 	}
 	return plural(len(g.members), "member")
+}
+
+func (g *group[K]) addKind(kind string) {
+	if g.kinds == nil {
+		g.kinds = map[string]int{}
+	}
+	g.kinds[kind]++
+}
+
+// what counts the group's objects: by kind, if there are few kinds.
+func (g *group[K]) what() string {
+	if len(g.kinds) > 2 {
+		return plural(g.count, "object")
+	}
+	var what string
+	for _, kind := range slices.Sorted(maps.Keys(g.kinds)) {
+		what = join(" and ", what, number(g.kinds[kind])+" "+kind)
+	}
+	return what
+}
+
+// first returns the first example, and says that there are others.
+func (g *group[K]) first() string {
+	if g.count > 1 {
+		return between("", g.examples[0], " (the first of "+number(g.count)+")")
+	}
+	return g.examples[0]
 }

@@ -71,7 +71,7 @@ function showMembers() {
   shown = members.filter((member) => chosenOutcomes.size === 0 || chosenOutcomes.has(member.outcome));
   if (query()) shown = shown.filter(matcher(query()));
   byID("count").textContent = countOf(shown.length, members.length);
-  const cells = (m) => [element("a", { href: linkTo(m) }, m.name), m.outcome, m.objects, m.took, m.reason];
+  const cells = (m) => [linkTo(m), m.outcome, m.objects, m.took, m.reason];
   byID("list").replaceChildren(
     shown.length > 0
       ? pagedTable(["MEMBER", "OUTCOME", "OBJECTS", "TIME", "REASON"], shown, cells)
@@ -80,7 +80,22 @@ function showMembers() {
   drawTimeline();
 }
 
-const linkTo = (member) => `#${new URLSearchParams({ member: member.name })}`;
+const addressOf = (member) => `#${new URLSearchParams({ member: member.name })}`;
+
+function openMember(member) {
+  history.replaceState(null, "", addressOf(member));
+  showLinkedMember();
+}
+
+function linkTo(member) {
+  const link = element("a", { href: addressOf(member) }, member.name);
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    openMember(member);
+  };
+  return link;
+}
 
 function showLinkedMember() {
   const name = new URLSearchParams(location.hash.slice(1)).get("member");
@@ -98,7 +113,7 @@ function memberTable(block) {
   const [header, ...rows] = JSON.parse(block);
   const text = query();
   const found = text ? rows.filter((row) => rowMatches(row, text)) : [];
-  const title = { OUTCOME: "Objects", DECISION: "Decisions", REASON: "Left in place" }[header[1]];
+  const title = { OUTCOME: "Objects", DECISION: "Decisions", REASON: "Leftovers" }[header[1]];
   const note = found.length > 0 ? `${count(rows.length)}, with the ${count(found.length)} found first` : count(rows.length);
   return [
     element("h3", {}, `${title} `, element("span", { className: "quiet" }, note)),
@@ -175,7 +190,7 @@ function drawTimeline() {
   const describe = (m) => (byID("timeline-note").textContent = m ? `${m.name}: ${m.outcome} ${m.took}` : `one bar a member; ${hint}`);
   canvas.onmousemove = (event) => describe(memberAt(event));
   canvas.onmouseleave = () => describe();
-  canvas.onclick = (event) => memberAt(event) && (location.hash = linkTo(memberAt(event)));
+  canvas.onclick = (event) => memberAt(event) && openMember(memberAt(event));
   describe();
 }
 
@@ -200,6 +215,7 @@ function startMembers() {
       if (!chosenOutcomes.delete(tile.dataset.tone)) chosenOutcomes.add(tile.dataset.tone);
       tile.ariaPressed = chosenOutcomes.has(tile.dataset.tone);
       showMembers();
+      if (chosenOutcomes.size > 0) byID("search").scrollIntoView({ block: "center" });
     };
   }
   const dialog = byID("member");
@@ -214,6 +230,7 @@ function startMembers() {
     showLinkedMember();
   });
   showMembers();
+  requestAnimationFrame(() => setTimeout(() => performance.mark("members-shown")));
 }
 
 function startOrphans() {
