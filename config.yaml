@@ -74,10 +74,10 @@ allow-empty: false
 ## Pace
 
 # Members at work at once. One that only waits does not count.
-concurrency: 32
+concurrency: 128
 
 # Members that are started and not settled, at work or waiting.
-max-open: 512
+max-open: 1000
 
 # Requests in flight to one cluster.
 max-inflight: 64

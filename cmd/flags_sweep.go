@@ -1,8 +1,6 @@
 package cmd
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -54,17 +52,9 @@ func (s *sweep) addWriteFlags(cmd *cobra.Command) {
 			o.Waves, err = fleet.ParseWaves(text)
 			return err
 		}}, "waves", "go in waves that each settle before the next, such as 1,10%,100%")
-		flags.Var(parsedValue(&o.MaxFailures, "N|N%", parseMaxFailures), "max-failures",
+		flags.Var(parsedValue(&o.MaxFailures, "N|N%", fleet.ParseShare), "max-failures",
 			"start no more members once this many are unfinished (default: no limit)")
 	})
-}
-
-func parseMaxFailures(text string) (fleet.Share, error) {
-	share, err := fleet.ParseShare(text)
-	if err == nil && share.N == 0 {
-		err = errors.New("use 1 to stop at the first failure, or leave it out for no limit")
-	}
-	return share, err
 }
 
 func addSetFlag(cmd *cobra.Command, pairs *[]string) {

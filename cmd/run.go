@@ -64,7 +64,7 @@ func (s *sweep) planAndApply(selection inventory.Selection, pin report.Pin) erro
 		return err
 	}
 	options := s.options
-	options.ReportPath, options.Waves, options.MaxFailures = path, nil, fleet.Share{}
+	options.ReportPath = path
 	plan, err := s.execute(options, planJob(selection, pin))
 	if err != nil {
 		return err
