@@ -108,8 +108,7 @@ func (r *run) conclude(last *pass, err error) result.Cluster {
 	case r.DryRun && (last.planned || c.NeedsUndo()):
 		c.Outcome = result.Planned
 	case len(r.forced) > 0:
-		c.Outcome, c.Reason = result.Forced, result.CauseFinalizer
-		c.Message = fmt.Sprintf("finalizers were forced off %d object(s); report --left-behind lists what may live on", len(r.forced))
+		c.ConcludeForced()
 	case kept >= 0:
 		c.Outcome, c.Reason, c.Message = result.Kept, c.Objects[kept].Cause, fmt.Sprintf("%s: %s", c.Objects[kept].Ref, c.Objects[kept].Message)
 	case c.Has(result.ObjectDeleted, result.ObjectReleased, result.ObjectMarked):

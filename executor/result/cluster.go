@@ -1,6 +1,7 @@
 package result
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -102,6 +103,20 @@ type Object struct {
 // Has reports whether any object has one of the outcomes.
 func (c *Cluster) Has(outcomes ...ObjectOutcome) bool {
 	return slices.ContainsFunc(c.Objects, func(o Object) bool { return slices.Contains(outcomes, o.Outcome) })
+}
+
+// ConcludeForced makes the outcome forced if any object was, in this run or an earlier one.
+func (c *Cluster) ConcludeForced() {
+	forced := map[types.UID]bool{}
+	for _, d := range c.Decisions {
+		if d.Action == ActionForced {
+			forced[d.UID] = true
+		}
+	}
+	if len(forced) > 0 {
+		c.Outcome, c.Reason = Forced, CauseFinalizer
+		c.Message = fmt.Sprintf("finalizers were forced off %d of its objects; report --left-behind lists what may live on", len(forced))
+	}
 }
 
 // NeedsUndo reports whether a webhook bypass may still be in place.

@@ -73,10 +73,11 @@ func mergeMember(older, newer result.Cluster) result.Cluster {
 	}
 	newer.Decisions = slices.Concat(older.Decisions, newer.Decisions)
 	newer.Leftovers = slices.Concat(older.Leftovers, newer.Leftovers)
-	if newer.Outcome.Finished() && older.Outcome == result.Forced {
-		newer.Outcome, newer.Reason, newer.Message = older.Outcome, older.Reason, older.Message
+	merged := result.NewLedger(newer).Cluster()
+	if slices.Contains([]result.Outcome{result.Clean, result.Deleted, result.Kept}, merged.Outcome) {
+		merged.ConcludeForced()
 	}
-	return result.NewLedger(newer).Cluster()
+	return merged
 }
 
 func missingShards(reports []*Report) []string {
