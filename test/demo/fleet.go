@@ -10,11 +10,11 @@ const trial = "kyma-project.io/broker-plan-name=trial"
 
 const cast = `The hub lists five members, each with a real API server of its own but the last:
 
-  healthy      has BTP instances and bindings, and an operator that releases them
-  clean        has none
-  stuck        has an instance that its operator cannot deprovision
-  protected    has some too, and is labelled fleetsweep.io/keep
-  unreachable  refuses connections
+  trial-1  healthy: has BTP instances and bindings, and an operator that releases them
+  trial-2  clean: has none
+  trial-3  stuck: has an instance that its operator cannot deprovision
+  trial-4  protected: has some too, and is labelled fleetsweep.io/keep
+  trial-5  unreachable: refuses connections
 `
 
 // members are the four that have a server.
@@ -44,10 +44,10 @@ func startFleet(t sandbox.T) (*sandbox.Cluster, members) {
 
 	// The policy takes only members that are due, and a date in the past makes them so.
 	labels := []string{trial, "fleetsweep.io/expires=" + time.Now().AddDate(0, 0, -2).Format(time.DateOnly)}
-	hub.Register("healthy", m.healthy.Access, labels...)
-	hub.Register("clean", m.clean.Access, labels...)
-	hub.Register("stuck", m.stuck.Access, labels...)
-	hub.Register("protected", m.protected.Access, append(labels, "fleetsweep.io/keep=true")...)
-	hub.Register("unreachable", hub.Unreachable(), labels...)
+	hub.Register("trial-1", m.healthy.Access, labels...)
+	hub.Register("trial-2", m.clean.Access, labels...)
+	hub.Register("trial-3", m.stuck.Access, labels...)
+	hub.Register("trial-4", m.protected.Access, append(labels, "fleetsweep.io/keep=true")...)
+	hub.Register("trial-5", hub.Unreachable(), labels...)
 	return hub, m
 }

@@ -67,7 +67,7 @@ func verify(t sandbox.T, fleet members) {
 		return len(member.Keys(sandbox.BTPInstances)) + len(member.Keys(sandbox.BTPBindings))
 	}
 	healthy, stuck, writes := left(fleet.healthy), left(fleet.stuck), len(fleet.protected.Audit().Writes())
-	fmt.Printf("\nBy the servers' own account: %d objects left on healthy, %d on stuck, and %d writes to protected.\n",
+	fmt.Printf("\nBy the servers' own account: %d objects left on trial-1, %d on trial-3, and %d writes to trial-4.\n",
 		healthy, stuck, writes)
 	if healthy+stuck+writes > 0 {
 		t.Fatalf("all three should be 0")
@@ -78,7 +78,7 @@ func verify(t sandbox.T, fleet members) {
 func leaveUp(t sandbox.T, binary string, hub *sandbox.Cluster, fleet members) {
 	dir := t.TempDir()
 	for name, cluster := range map[string]*sandbox.Cluster{
-		"hub": hub, "healthy": fleet.healthy, "clean": fleet.clean, "stuck": fleet.stuck, "protected": fleet.protected,
+		"hub": hub, "trial-1": fleet.healthy, "trial-2": fleet.clean, "trial-3": fleet.stuck, "trial-4": fleet.protected,
 	} {
 		sandbox.Must(t, os.WriteFile(filepath.Join(dir, name), cluster.Kubeconfig(), 0o600))
 		cluster.StartControllers()
@@ -87,7 +87,7 @@ func leaveUp(t sandbox.T, binary string, hub *sandbox.Cluster, fleet members) {
 		sandbox.Must(t, os.Symlink(program, filepath.Join(dir, filepath.Base(program))))
 	}
 	fmt.Printf("\nIn another terminal:\n\n  cd %[1]s\n  export KUBECONFIG=%[1]s/hub PATH=%[1]s:$PATH\n\n", dir)
-	fmt.Println("  kubectl --kubeconfig stuck get serviceinstances,servicebindings -A")
+	fmt.Println("  kubectl --kubeconfig trial-3 get serviceinstances,servicebindings -A")
 	for _, stop := range tour {
 		fmt.Println("  fleetsweep", stop.command)
 	}
