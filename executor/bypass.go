@@ -128,6 +128,7 @@ func (r *run) undo(ctx context.Context) error {
 				d.Bypass.Webhook, d.Bypass.Condition, d.Ref, Explain(err).Message)
 			continue
 		}
+		delete(r.bypassed, webhookKey{r.cluster(d.On), d.Bypass.Webhook})
 		restored := *d.Bypass
 		restored.Restored, d.Bypass = true, &restored
 		r.append(result.Event{Decisions: []result.Decision{d}})

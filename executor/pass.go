@@ -80,9 +80,12 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 		p.note("step " + t.Name + " was left out, because something is kept")
 		return nil
 	}
-	// The hub's record of a member must outlast all that is still going on the member.
+	// A hub step may take the member's credentials away, so nothing may be left to do with them.
 	if t.Side() == step.Hub && len(t.attempts) == 0 {
 		if err := p.awaitDependents(ctx); err != nil {
+			return err
+		}
+		if err := p.undo(ctx); err != nil {
 			return err
 		}
 	}

@@ -65,6 +65,7 @@ func (p *pass) watch(ctx context.Context, t *task, cluster *kube.Cluster, items 
 			},
 			// Other errors may pass before the wait ends.
 			Failed: func(err error) {
+				w.progress(result.Progress{State: result.Waiting, Step: t.Name, Left: len(items), WaitingFor: "the server: " + Explain(err).Message})
 				if _, stopped := errors.AsType[*result.Stop](err); stopped || errors.Is(err, kube.ErrOtherCluster) {
 					w.wake()
 				}
