@@ -129,3 +129,17 @@ log-level: info
 
 # The format of logs and progress on stderr: text or json.
 log-format: text
+
+## fleetsweep hub
+
+# The folder for the Sweeps' reports. Without it: fleetsweep/hub in the user's state folder.
+# state-dir: /reports
+
+# The address of /metrics, /healthz and /readyz.
+listen: 127.0.0.1:8080
+
+# Act only while holding the namespace's lease.
+leader-elect: true
+
+# How long a standby waits for a hub that has died.
+lease-duration: 15s

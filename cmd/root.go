@@ -67,6 +67,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 		newRetryCommand(logs),
 		newReportCommand(),
 		newPolicyCommand(),
+		newHubCommand(),
 		newCompletionCommand(),
 	)
 	return root

@@ -26,6 +26,7 @@ var workloads = []workload{
 	{"scale/members", "500 and 5,000 clean members", scaleMembers},
 	{"scale/objects", "5,000 and 50,000 BTP objects in one member", scaleObjects},
 	{"commands/engine", "clusters, plan, apply, retry and the Go API, on a small and a large fleet", engineCommands},
+	{"commands/hub", "the same sweep through the hub and through the command line", hubAgainstCLI},
 	{"commands/report", "each report format, on a small and a large report", reportFormats},
 }
 

@@ -1,0 +1,63 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rs/zerolog"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
+)
+
+func (r *reconciler) announceStart(sweep *v1.Sweep) {
+	reason := "Started"
+	if sweep.Status.CurrentRun.Restarts > 0 {
+		reason = "Resumed"
+	}
+	r.record(sweep, corev1.EventTypeNormal, reason, underWay(sweep.Status.CurrentRun))
+}
+
+func (r *reconciler) announceEnd(sweep *v1.Sweep, e *ending) {
+	status := &sweep.Status
+	v := judgeLastRun(status)
+	if v.reason == reasonFinished || v.reason == reasonForced {
+		r.record(sweep, corev1.EventTypeNormal, reasonFinished, v.message)
+	} else {
+		r.warn(sweep, v.reason, v.message)
+	}
+	if len(e.forcedOn) > 0 {
+		r.warn(sweep, reasonForced, fmt.Sprintf("Report %s has what may live on. Objects forced: %d, webhooks bypassed: %d, on %s",
+			e.report, e.forcedObjects, e.bypasses, strings.Join(e.forcedOn, ", ")))
+	}
+	if e.tally.NeedUndo > 0 {
+		r.warn(sweep, "UndoPending", fmt.Sprintf("Members on which a webhook bypass may still be in place: %d. Retry report %s to put it back",
+			e.tally.NeedUndo, e.report))
+	}
+	r.metrics.count(sweep, v, e)
+
+	if notify := sweep.Spec.Notify; notify != nil && (v.state != v1.StateReady || !notify.OnlyProblems) {
+		sweep := sweep.DeepCopy()
+		r.background.run(func() {
+			err := r.notifier.send(r.background.life, sweep, v)
+			r.metrics.countNotification(err)
+			if err != nil {
+				r.warn(sweep, "NotificationFailed", fmt.Sprintf("The summary of run %d was not delivered: %s", sweep.Status.LastRun.Number, err))
+			}
+		})
+	}
+}
+
+func (r *reconciler) warn(sweep *v1.Sweep, reason, message string) {
+	r.record(sweep, corev1.EventTypeWarning, reason, message)
+}
+
+// record writes an event and a log line. Neither waits for a server.
+func (r *reconciler) record(sweep *v1.Sweep, eventType, reason, message string) {
+	level, message := zerolog.InfoLevel, oneLine(message)
+	if eventType == corev1.EventTypeWarning {
+		level = zerolog.WarnLevel
+	}
+	zerolog.Ctx(r.background.life).WithLevel(level).Str("sweep", sweep.Name).Str("reason", reason).Msg(message)
+	r.events.Eventf(sweep, nil, eventType, reason, "Sweep", "%s", message)
+}

@@ -1,0 +1,122 @@
+package controller
+
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
+)
+
+const (
+	defaultRetryInterval = time.Minute
+	maxRetryInterval     = time.Hour
+)
+
+// The functions of this file decide when a Sweep runs. They work on its status alone, and are given the time.
+
+// setTimers brings nextRun and nextRetry up to date. The schedule is nil if the Sweep has none, or is invalid.
+func setTimers(sweep *v1.Sweep, sched *schedule, now time.Time) {
+	status := &sweep.Status
+	status.NextRetry = nextRetry(sweep)
+	switch {
+	case sched == nil || sweep.Spec.Suspend:
+		status.NextRun, status.Handled.Schedule = nil, ""
+	case status.Handled.Schedule != sched.text:
+		if sweep.Generation == 1 {
+			now = sweep.CreationTimestamp.Time // The hub may have been down since.
+		}
+		status.NextRun, status.Handled.Schedule = &metav1.Time{Time: sched.next(now)}, sched.text
+	}
+}
+
+func nextRetry(sweep *v1.Sweep) *metav1.Time {
+	last := sweep.Status.LastRun
+	switch {
+	case last == nil, sweep.Status.CurrentRun != nil, last.Retry >= sweep.Spec.Retries:
+		return nil
+	case last.Error == "" && sweep.Status.Unfinished == 0:
+		return nil
+	case sweep.Status.Handled.Generation != sweep.Generation: // The report's policy and members may be out of date.
+		return nil
+	case last.Trigger == v1.TriggerRetryRequest, last.Stopped == result.CauseMaxFailures: // It takes a person to go on.
+		return nil
+	}
+	first := sweep.Spec.RetryInterval.Or(defaultRetryInterval)
+	pause := max(first, min(min(first, maxRetryInterval)<<last.Retry, maxRetryInterval))
+	return new(metav1.NewTime(last.Finished.Add(pause)).Rfc3339Copy())
+}
+
+// takeDueRun returns the run that is due, or nil, and marks what has asked for it as handled. One fresh run answers
+// all that asks for one, so missed ticks collapse.
+func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
+	status := &sweep.Status
+	if sweep.Spec.Suspend || status.CurrentRun != nil {
+		return nil
+	}
+	run := &v1.Run{Number: 1, Generation: sweep.Generation, Mode: sweep.Spec.Mode, Force: sweep.Spec.Force, Started: metav1.NewTime(now)}
+	if status.LastRun != nil {
+		run.Number = status.LastRun.Number + 1
+	}
+	runRequest, retryRequest := sweep.Annotations[v1.RunAnnotation], sweep.Annotations[v1.RetryAnnotation]
+	switch {
+	case runRequest != "" && runRequest != status.Handled.Run:
+		run.Trigger, run.Request, status.Handled.Run = v1.TriggerRunRequest, runRequest, runRequest
+	case sched == nil && status.Handled.Generation != sweep.Generation:
+		run.Trigger = v1.TriggerSpec
+	case hasCome(status.NextRun, now):
+		run.Trigger = v1.TriggerSchedule
+	case retryRequest != "" && retryRequest != status.Handled.Retry:
+		run.Trigger, run.Request, status.Handled.Retry = v1.TriggerRetryRequest, retryRequest, retryRequest
+		if names, ok := sweep.Annotations[v1.RetryClustersAnnotation]; ok {
+			for name := range strings.SplitSeq(names, ",") {
+				run.Clusters = append(run.Clusters, strings.TrimSpace(name))
+			}
+		}
+		return continuing(run, status.LastRun)
+	case hasCome(status.NextRetry, now):
+		run.Trigger, run.Retry = v1.TriggerRetries, status.LastRun.Retry+1
+		return continuing(run, status.LastRun)
+	default:
+		return nil
+	}
+	status.Handled.Generation = sweep.Generation
+	if hasCome(status.NextRun, now) {
+		status.NextRun = &metav1.Time{Time: sched.next(now)}
+	}
+	return run
+}
+
+// continuing makes run a retry of the last report. It acts only if both that report and the spec are in run mode.
+func continuing(run, last *v1.Run) *v1.Run {
+	if last != nil && last.Report != "" {
+		run.Continues = last.Report
+		if last.Mode != v1.ModeRun {
+			run.Mode = v1.ModePlan
+		}
+	}
+	return run
+}
+
+// isWithdrawn reports whether the Sweep no longer allows what the run does. Any other edit waits for the next run.
+func isWithdrawn(sweep *v1.Sweep, run *v1.Run) bool {
+	spec := &sweep.Spec
+	return !sweep.DeletionTimestamp.IsZero() || spec.Suspend ||
+		run.Mode == v1.ModeRun && (spec.Mode != v1.ModeRun || run.Force && !spec.Force)
+}
+
+// untilNext returns how long it is until a run is due, or zero if only an event can make one due.
+func untilNext(status *v1.SweepStatus, now time.Time) time.Duration {
+	next := status.NextRun
+	if next == nil || status.NextRetry.Before(next) {
+		next = status.NextRetry
+	}
+	if next == nil || status.CurrentRun != nil {
+		return 0
+	}
+	return max(next.Sub(now), time.Millisecond)
+}
+
+func hasCome(t *metav1.Time, now time.Time) bool { return t != nil && !t.After(now) }
