@@ -35,6 +35,7 @@ type guards []*guard
 
 // openGuards reads what a task's guards look at, and gives those with a wait their time.
 func (p *pass) openGuards(ctx context.Context, t *task, targets []*item) (guards, error) {
+	p.prefetchGuards(t)
 	var open guards
 	for i := range t.Unless {
 		// What one guard holds, a later one need not wait for.
@@ -65,6 +66,17 @@ func (p *pass) openGuards(ctx context.Context, t *task, targets []*item) (guards
 		open = append(open, g)
 	}
 	return open, nil
+}
+
+func (p *pass) prefetchGuards(t *task) {
+	for i := range t.Unless {
+		g := &t.Unless[i]
+		if sel, err := newSelector(&g.Exists, t.Params); err == nil && g.Via == nil {
+			for _, q := range sel.queries {
+				p.list(p.cluster(cmp.Or(g.On, t.Side())), q)
+			}
+		}
+	}
 }
 
 func (p *pass) readGuard(ctx context.Context, t *task, g *guard) (err error) {

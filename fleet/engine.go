@@ -75,7 +75,7 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 	}
 }
 
-// Apply carries out a plan, and no more. A member that the plan did not finish is blocked.
+// Apply carries out a plan, and no more. Nothing is touched in a member that the plan did not finish.
 func (e *Engine) Apply(ctx context.Context, plan *report.Report) (*report.Report, error) {
 	if plan.Mode != report.ModePlan {
 		return nil, errors.New("this is the report of a run, not a plan: use retry, or make a plan")

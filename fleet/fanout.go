@@ -14,7 +14,7 @@ import (
 )
 
 // fanOut gives each queued member its turn, within the bounds and brakes. It returns what ended it early.
-func (s *sweep) fanOut(ctx context.Context, turn func(context.Context, *slot, int) result.Cluster) result.Cause {
+func (s *sweep) fanOut(ctx context.Context) result.Cause {
 	ctx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
 	for _, i := range s.queue {
@@ -42,7 +42,7 @@ func (s *sweep) fanOut(ctx context.Context, turn func(context.Context, *slot, in
 		group.Go(func() error {
 			defer slot.release()
 			c := &s.report.Clusters[i]
-			*c = turn(ctx, slot, i)
+			*c = s.takeTurn(ctx, slot, *c)
 			if err := s.journal.Append(result.Event{Cluster: c.Name, Replace: c}); err != nil {
 				halt(result.Stopf(result.Pending, result.CauseJournal, "the run stopped, since its journal cannot be written (%v); make room, and retry", err))
 			}

@@ -102,10 +102,8 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 	if limit := s.Options.MaxClusters; limit > 0 && len(s.queue) > limit {
 		return nil, fmt.Errorf("%d members would be taken up, and --max-clusters is %d: narrow the selection, or raise the limit", len(s.queue), limit)
 	}
-	earlier := make(map[int]result.Stop, len(s.queue))
 	for _, i := range s.queue {
 		c := &s.report.Clusters[i]
-		earlier[i] = result.Stop{Outcome: c.Outcome, Cause: c.Reason, Message: c.Message}
 		c.Run, c.Outcome, c.Reason, c.Message = s.id, result.Pending, result.CauseInterrupted, "the run did not reach it; retry to take it up"
 	}
 	s.report.Summarize()
@@ -120,9 +118,7 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 			result.Stopf(result.Pending, result.CauseTimeout, "the run's timeout of %s passed; retry to finish it", timeout))
 		defer cancel()
 	}
-	stopped := s.fanOut(ctx, func(ctx context.Context, slot *slot, i int) result.Cluster {
-		return s.takeTurn(ctx, slot, s.report.Clusters[i], earlier[i])
-	})
+	stopped := s.fanOut(ctx)
 
 	run := s.report.LastRun()
 	run.Finished, run.Stopped = now(), stopped

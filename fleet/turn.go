@@ -28,35 +28,25 @@ type turn struct {
 	connection connection
 }
 
-func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster, earlier result.Stop) result.Cluster {
+func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) result.Cluster {
 	t := &turn{sweep: s, slot: slot, record: record}
 	defer t.disconnect()
-	t.record.Started, t.record.Notes = now(), nil
+	t.record.Started, t.record.Notes = now(), record.Remarks
 	s.progress(result.Progress{Cluster: record.Name, State: result.Working})
 
-	var err error
-	if s.pinned && record.Approval == nil {
-		err = notApproved(earlier)
-	} else {
-		err = t.take(ctx)
-	}
-	if err != nil {
+	if err := t.take(ctx); err != nil {
 		stop := executor.Explain(err)
 		if ctx.Err() != nil {
 			stop = executor.Interrupted(ctx)
 		}
 		t.record.Outcome, t.record.Reason, t.record.Message = stop.Outcome, stop.Cause, stop.Message
 	}
+	if t.record.Reason == result.CauseUnplanned && t.record.Approval == nil {
+		t.record.Reason = result.CauseNotApproved
+		t.record.Message = "it was unfinished in the plan, so nothing in it is approved; retry --dry-run plans it anew"
+	}
 	t.record.Finished = now()
 	return t.record
-}
-
-func notApproved(earlier result.Stop) *result.Stop {
-	if earlier.Cause == result.CauseNotApproved {
-		return &earlier
-	}
-	return result.Stopf(result.Blocked, result.CauseNotApproved, "the plan has it as %s, so nothing in it is approved; make a new plan (%s)",
-		earlier.Outcome, earlier.Message)
 }
 
 // take returns what stopped the member before the executor could give it an outcome.
@@ -85,7 +75,7 @@ func (t *turn) take(ctx context.Context) error {
 		if resolution, err = t.resolve(ctx); err != nil {
 			return err
 		}
-		t.record.Steps, t.record.Notes = resolution.Steps, resolution.Notes
+		t.record.Steps, t.record.Remarks, t.record.Notes = resolution.Steps, resolution.Notes, resolution.Notes
 	}
 
 	job := t.job()
@@ -161,9 +151,18 @@ func (t *turn) undo(ctx context.Context) (err error) {
 func (t *turn) job() executor.Job {
 	return executor.Job{
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
-		DryRun: t.report.Mode == report.ModePlan, PinObjects: t.pinned && t.report.Pin == report.PinObjects,
+		DryRun: t.report.Mode == report.ModePlan, PinObjects: t.pinsObjects(),
 		Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection,
 		Idle: t.slot.idle, Progress: t.Options.Progress,
 	}
+}
+
+// pinsObjects reports whether only approved objects may be touched. A member without an approval is looked
+// at all the same, for its true outcome, but has none; a dry run plans it anew.
+func (t *turn) pinsObjects() bool {
+	if t.record.Approval == nil {
+		return t.pinned && t.report.Mode == report.ModeRun
+	}
+	return t.pinned && t.report.Pin == report.PinObjects
 }

@@ -29,6 +29,8 @@ type Cluster struct {
 	Finished time.Time `json:"finished,omitzero"`
 
 	Steps []step.Step `json:"steps,omitempty"`
+	// Remarks are the notes that the policy made with the steps. They are among the Notes of every run.
+	Remarks []string `json:"remarks,omitempty"`
 	// Reached is the index of the furthest step that began to write. Those before it were seen to be done.
 	Reached int `json:"reached,omitempty"`
 	// Approval is what a plan allows on this member. It is nil where nothing is pinned, or the member
