@@ -131,7 +131,11 @@ func (b *board) frame(terminal Terminal, now time.Time) []string {
 	for _, m := range slowest {
 		name := clip(Text(m.Cluster), nameWidth)
 		age := color.paint(faint, fmt.Sprintf("%6s", now.Sub(m.opened).Truncate(time.Second)))
-		lines = append(lines, gap+name+padding(name, nameWidth)+" "+age+gap+m.doing())
+		lead := gap + name + padding(name, nameWidth) + " " + age + gap
+		// The fewer there are, the more is said of each.
+		for _, row := range wrapWithin(m.doing(), max(width-columns(lead), 10), min(maxSlowest/len(slowest), 3)) {
+			lines, lead = append(lines, lead+row), padding("", columns(lead))
+		}
 	}
 	lines = lines[:min(len(lines), max(cmp.Or(terminal.Height, defaultHeight)-1, 1))]
 	for i := range lines {

@@ -79,7 +79,7 @@ func (v *view) leftSection() section {
 		e := entry{label: "left", text: g.what() + " of " + g.where(), detail: g.first(), brief: g.what()}
 		switch g.key {
 		case statusForced:
-			e.text = "what may live on outside for " + e.text
+			e.text += " may live on outside"
 		case statusWouldRemain:
 			e.label = "leave"
 		}

@@ -161,10 +161,7 @@ func (l layout) rows(e entry, limit int) []string {
 		rows = append(rows, wrap(detail, width)...)
 	}
 	if len(rows) > limit {
-		rows = wrap(join(" – ", text, detail), width)
-	}
-	if len(rows) > limit {
-		rows = append(rows[:limit-1], clip(strings.Join(rows[limit-1:], " "), width))
+		return wrapWithin(join(" – ", text, detail), width, limit)
 	}
 	return rows
 }

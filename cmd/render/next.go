@@ -51,6 +51,8 @@ func (v *view) nextCommands() []suggestion {
 		return nil
 	case v.isPlan():
 		return []suggestion{v.suggest("Next", verb)}
+	case !slices.ContainsFunc(r.Clusters, func(c result.Cluster) bool { return !c.Outcome.Finished() && !needsNewPlan(&c) }):
+		return v.replanCommand()
 	case run.Wait != nil:
 		flags = []string{"--wait", run.Wait.String()}
 	}
@@ -66,8 +68,10 @@ func (v *view) suggest(label, verb string, flags ...string) suggestion {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	return suggestion{label, join(" ", cmp.Or(v.Program, "fleetsweep"), verb, shellQuote(path), strings.Join(flags, " "))}
+	return suggestion{label, join(" ", v.program(), verb, shellQuote(path), strings.Join(flags, " "))}
 }
+
+func (v *view) program() string { return cmp.Or(v.Program, "fleetsweep") }
 
 // commandLines are never cut or wrapped, so that they can be copied.
 func (v *view) commandLines(commands []suggestion) []string {
@@ -89,12 +93,12 @@ func (v *view) commandLines(commands []suggestion) []string {
 }
 
 func shellQuote(s string) string {
-	safe := "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%"
+	safe := "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%="
 	if runtime.GOOS == "windows" {
 		safe += `\`
 	}
 	switch {
-	case strings.Trim(s, safe) == "":
+	case strings.Trim(s, safe) == "" && !strings.HasPrefix(s, "="): // zsh expands a leading =
 		return s
 	case runtime.GOOS == "windows":
 		return `"` + Text(s) + `"`

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -75,6 +76,12 @@ func TestSummaryEndsWithTheNextCommand(t *testing.T) {
 		earlier.Clusters[2].Decisions[0].Run = "run-0"
 		assert.NotContains(t, summary(t, forbidden, o), "r.json --force")
 		assert.NotContains(t, summary(t, earlier, o), "r.json --force")
+	})
+	t.Run("what was not approved needs a new plan", func(t *testing.T) {
+		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseNotApproved, ""))
+		r.Pin, r.Selection.Selector, r.Selection.OlderThan = report.PinClusters, "env in (a, b)", step.NewDuration(48*time.Hour)
+		assert.Equal(t, "fleetsweep plan btp-cleanup --set plans=trial --from kyma -n kcp-system -l 'env in (a, b)' --older-than 2d --pin clusters",
+			lastCommand(summary(t, r, o)))
 	})
 	t.Run("a finished run needs no retry", func(t *testing.T) {
 		assert.NotContains(t, summary(t, newReport(report.ModeRun, member("a", result.Deleted, 0, 1)), o), "retry")

@@ -50,7 +50,7 @@ const (
 	// A longer cell pushes its own row out of line, instead of widening every row.
 	maxColumn = 80
 	// A last column narrower than this goes on lines of its own.
-	minLastColumn = 24
+	minLastColumn = 40
 )
 
 // writeAligned cuts nothing. In a table, but not in a wide one, the last column wraps to fit the terminal.

@@ -70,7 +70,13 @@ func wrap(s string, width int) []string {
 	var lines []string
 	var line string
 	// Only spaces break a line: ansi.Wrap would also split flags and names at their hyphens.
-	for word := range strings.FieldsSeq(s) {
+	words := strings.Fields(s)
+	for i, word := range words {
+		// A number stays with what it counts.
+		if end := word[len(word)-1]; '0' <= end && end <= '9' && i+1 < len(words) && columns(word+" "+words[i+1]) <= width {
+			words[i+1] = word + " " + words[i+1]
+			continue
+		}
 		if line != "" && columns(line)+1+columns(word) <= width {
 			line += " " + word
 			continue
@@ -82,6 +88,15 @@ func wrap(s string, width int) []string {
 		lines, line = append(lines, pieces[:len(pieces)-1]...), pieces[len(pieces)-1]
 	}
 	return append(lines, line)
+}
+
+// wrapWithin wraps s, and cuts what does not fit in a number of lines.
+func wrapWithin(s string, width, limit int) []string {
+	lines := wrap(s, width)
+	if len(lines) <= limit {
+		return lines
+	}
+	return append(lines[:limit-1], clip(strings.Join(lines[limit-1:], " "), width))
 }
 
 // screenRows counts the rows that lines take when a terminal of that width wraps them.

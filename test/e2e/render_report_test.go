@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"encoding/csv"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetsweep/fleetsweep/cmd/render"
+	"github.com/fleetsweep/fleetsweep/test/sandbox"
+)
+
+// suggestedArguments returns the arguments of the command that a summary gives after a label.
+func suggestedArguments(t *testing.T, summary, label string) []string {
+	t.Helper()
+	_, rest, found := strings.Cut(summary, "\n"+label+":")
+	require.True(t, found, "no %s in:\n%s", label, summary)
+	command, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(command)[1:]
+}
+
+func TestTheSuggestedCommandsLeadFromAPlanToTheOrphans(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, "kyma-project.io/broker-plan-name=trial", "kyma-project.io/global-account-id=acme")
+	f.member.InstallBTP()
+	f.member.Create(sandbox.BTPDeleteFailed(sandbox.BTPInstance("shop", "db"), "<b>refused</b> \x1b[2J\u202e"))
+	f.hub.Register("offline", f.member.Unreachable(), "kyma-project.io/broker-plan-name=trial")
+
+	plan := f.run("plan", "btp-cleanup", "--all", "--set", "active=true").exits(1)
+	assert.Contains(t, plan.Stdout, "1 ServiceInstance on member-1: shop/db")
+	stuck := f.run(append(suggestedArguments(t, plan.Stdout, "Next"), "--wait", "0s", "--yes")...).exits(1)
+	assert.Contains(t, stuck.Stdout, `<b>refused</b> \x1b[2J\u202e`)
+	assert.True(t, f.member.Terminating(sandbox.BTPInstances, "shop/db"))
+
+	for _, format := range render.Formats() {
+		shown := f.run("report", stuck.reportPath, "-o", format).exits(0).Stdout
+		assert.Contains(t, shown, "refused", format)
+		assert.False(t, strings.ContainsAny(shown+stuck.Stderr, "\x1b\u202e"), format)
+	}
+	saved, err := os.ReadFile(stuck.reportPath)
+	require.NoError(t, err)
+	assert.Equal(t, string(saved), f.run("report", stuck.reportPath, "-o", "json").exits(0).Stdout)
+
+	forced := f.run(append(suggestedArguments(t, stuck.Stdout, "To force"), "--yes")...).exits(1)
+	assert.True(t, f.member.Gone(sandbox.BTPInstances, "shop/db"))
+	assert.NotContains(t, forced.Stdout, "To force")
+
+	list := f.run(suggestedArguments(t, forced.Stdout, "Left behind")...).exits(0).Stdout
+	rows, err := csv.NewReader(strings.NewReader(list)).ReadAll()
+	require.NoError(t, err)
+	require.Len(t, rows, 3, list)
+	assert.Subset(t, rows[0], []string{"instanceID", "label:kyma-project.io/global-account-id"})
+	assert.Subset(t, rows[1], []string{"member-1", "forced", "true", "ServiceInstance", "acme", forced.cluster("member-1").Decisions[1].LeftBehind["instanceID"]})
+	assert.Equal(t, []string{"offline", "unknown"}, rows[2][:2])
+
+	// The plan could not reach that member, so no retry may touch it.
+	f.hub.Register("offline", f.member.Access, "kyma-project.io/broker-plan-name=trial")
+	again := f.run(suggestedArguments(t, forced.Stdout, "Next")...).exits(0)
+	assert.Contains(t, again.Stdout, "nothing to do on 2 members")
+}
+
+func TestATerminalShowsWhatTheRunWaitsFor(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, "kyma-project.io/broker-plan-name=trial")
+	f.member.InstallBTP()
+	f.member.Create(sandbox.BTPInstance("shop", "db"))
+	f.cli.Env = append(f.cli.Env, "TERM=xterm", "NO_COLOR=1")
+
+	process := f.cli.StartOnTerminal("run", "btp-cleanup", "--cluster", "member-1", "--yes")
+	process.WaitForOutput("1 waiting, 1 object left")
+	process.WaitForOutput("waiting for ServiceInstance shop/db")
+	f.member.OperateBTP(0)
+	ended := process.Wait()
+	require.Zero(t, ended.Code, "%s", ended)
+	_, afterLastFrame, _ := strings.Cut(ended.Stdout[strings.LastIndex(ended.Stdout, "\x1b[J"):], "J")
+	assert.Contains(t, afterLastFrame, "btp-cleanup: 1 member finished")
+	assert.NotRegexp(t, "\x1b\\[[0-9;]*m", ended.Stdout)
+}
