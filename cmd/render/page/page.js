@@ -44,12 +44,15 @@ function pagedTable(header, items, cellsOf = (row) => row) {
   return element("div", {}, element("div", { className: "scroll" }, element("table", {}, head, body)), more);
 }
 
-// blocksOf returns a member's tables as JSON text. They come after this script, and may not be there yet.
+// The members' tables come after this script, in the members' order.
+const hasArrived = (member) => document.readyState !== "loading" || document.body.lastElementChild.id.split("-")[1] > member.index;
+
+// blocksOf returns a member's tables as JSON text.
 function blocksOf(member) {
   if (member.blocks) return member.blocks;
   const blocks = [];
   for (let block; (block = byID(`table-${member.index}-${blocks.length}`)); ) blocks.push(block.textContent);
-  if (document.readyState !== "loading") member.blocks = blocks;
+  if (hasArrived(member)) member.blocks = blocks;
   return blocks;
 }
 
@@ -75,7 +78,7 @@ function showMembers() {
   byID("list").replaceChildren(
     shown.length > 0
       ? pagedTable(["MEMBER", "OUTCOME", "OBJECTS", "TIME", "REASON"], shown, cells)
-      : element("p", { className: "quiet" }, "No member matches."),
+      : element("p", { className: "quiet" }, document.readyState === "loading" ? "Loading…" : "No member matches."),
   );
   drawTimeline();
 }
@@ -102,7 +105,7 @@ function showLinkedMember() {
   const member = members.find((m) => m.name === name);
   if (!member) return byID("member").close();
   const facts = member.facts.flatMap(([label, value]) => [element("dt", {}, label), element("dd", {}, value)]);
-  const tables = document.readyState === "loading" ? [element("p", {}, "Loading…")] : blocksOf(member).flatMap(memberTable);
+  const tables = hasArrived(member) ? blocksOf(member).flatMap(memberTable) : [element("p", {}, "Loading…")];
   byID("member-name").replaceChildren(member.name, pill(member.outcome));
   byID("details").replaceChildren(element("dl", {}, ...facts), ...tables);
   if (!byID("member").open) byID("member").showModal();
@@ -226,7 +229,7 @@ function startMembers() {
   addEventListener("resize", drawTimeline);
   matchMedia("(prefers-color-scheme: dark)").onchange = drawTimeline;
   addEventListener("DOMContentLoaded", () => {
-    if (query()) showMembers();
+    if (query() || shown.length === 0) showMembers();
     showLinkedMember();
   });
   showMembers();
