@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/test/sandbox"
+)
+
+const (
+	ocmAgentNamespace = "open-cluster-management-agent"
+	ocmOperatorKey    = "open-cluster-management/klusterlet"
+)
+
+func ocmAppliedWork(name, agentID string) *sandbox.Object {
+	work := sandbox.NewObject("work.open-cluster-management.io/v1", "AppliedManifestWork", "", name)
+	return sandbox.With(work, map[string]any{"agentID": agentID, "hubHash": "hash", "manifestWorkName": name}, "spec")
+}
+
+func ocmHostedSecret(namespace string, managed sandbox.Access) *sandbox.Object {
+	secret := sandbox.NewObject("v1", "Secret", namespace, "external-managed-kubeconfig")
+	return sandbox.With(secret, string(managed.Kubeconfig()), "stringData", "kubeconfig")
+}
+
+func operateOCM(m *sandbox.Cluster) {
+	m.Operate(sandbox.Operator{Resource: sandbox.OCMKlusterlets, Finalizer: sandbox.OCMFinalizer})
+}
+
+// Each mode goes by the Klusterlet's own name and namespace, not by the usual ones, which another cluster name has here.
+func TestOCMUnjoinRemovesOnlyTheKlusterletsOfItsClusterNameInEveryMode(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.CreateNamespace(ocmAgentNamespace)
+	other := m.Create(sandbox.Klusterlet("klusterlet", "other", "Default"))[0]
+	m.Create(ocmAppliedWork("of-the-other-agent", string(other.GetUID())))
+	var namespaces []string
+	for name, mode := range map[string]string{"a": "Default", "b": "Singleton", "c": "Hosted", "d": "SingletonHosted"} {
+		namespace := "open-cluster-management-" + name
+		m.Create(sandbox.With(sandbox.Klusterlet(name, "edge", mode), namespace, "spec", "namespace"))
+		if name >= "c" {
+			namespace = name
+		}
+		m.Create(ocmHostedSecret(namespace, m.Access))
+		namespaces = append(namespaces, namespace)
+	}
+	m.CreateNamespace("open-cluster-management-c")
+	m.StartControllers()
+	operateOCM(m)
+
+	f.teardown("ocm-unjoin", "--set", "clusterName=edge").goesAsPlanned(result.Deleted)
+
+	assert.Equal(t, []string{"klusterlet"}, m.Keys(sandbox.OCMKlusterlets))
+	for _, namespace := range namespaces {
+		assert.True(t, m.Gone("namespaces", namespace), namespace)
+	}
+	assert.True(t, m.Alive("namespaces", ocmAgentNamespace))
+	assert.True(t, m.Alive("namespaces", "open-cluster-management-c"), "a hosted Klusterlet's spec.namespace is on another cluster")
+	assert.True(t, m.Alive("deployments", ocmOperatorKey))
+}
+
+// A slow finalizer is seen to go through a watch, not by asking again (open-cluster-management-io/clusteradm#130).
+func TestOCMUnjoinWatchesTheKlusterletAndThenRemovesTheOperator(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Singleton"))
+
+	run := f.teardown("ocm-unjoin").begin()
+	m.WaitTerminating(sandbox.OCMKlusterlets, "klusterlet")
+	sandbox.Eventually(t, "the Klusterlet is watched", func() bool { return len(m.Audit().Of("watch", sandbox.OCMKlusterlets)) > 0 })
+	assert.True(t, m.Alive("deployments", ocmOperatorKey), "the operator has to finish its clean-up")
+	operateOCM(m)
+	got := run.endsAs(result.Deleted)
+
+	assert.Equal(t, []string{sandbox.OCMAppliedWorks}, m.Keys(sandbox.CRDs))
+	for resource, key := range map[string]string{
+		"deployments": ocmOperatorKey, "serviceaccounts": ocmOperatorKey, "clusterroles": "klusterlet", "clusterrolebindings": "klusterlet",
+	} {
+		assert.True(t, m.Gone(resource, key), resource)
+	}
+	require.Len(t, got.Leftovers, 1)
+	assert.Equal(t, "ManagedCluster", got.Leftovers[0].Kind)
+}
+
+// The guard neither fails open, nor ends in success.
+func TestOCMUnjoinIsBlockedByItsAppliedWorksOrByNotSeeingThem(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.CreateNamespace(ocmAgentNamespace)
+	klusterlet := m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Default"))[0]
+	m.Create(ocmAppliedWork("hash-shop", string(klusterlet.GetUID())), ocmAppliedWork("hash-foreign", "another-agent"))
+	unjoin := f.teardown("ocm-unjoin", "--force")
+
+	account := accountOf(unjoin.endsUntouched(result.Blocked))
+	assert.Contains(t, account, "hash-shop")
+	assert.NotContains(t, account, "hash-foreign")
+
+	m.Delete(sandbox.OCMAppliedWorks, "hash-shop")
+	refuse := func(resource string) {
+		f.hub.Register(m.Name, m.Link(func(x *sandbox.Exchange) {
+			if x.Is("", resource) {
+				x.Fail(http.StatusForbidden)
+			}
+		}).Access)
+	}
+	refuse(sandbox.OCMAppliedWorks)
+	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked)), "appliedmanifestworks")
+	refuse(sandbox.OCMKlusterlets)
+	unjoin.endsUntouched(result.Failed)
+}
+
+func TestOCMUnjoinLooksForAHostedKlusterletsWorksOnTheManagedCluster(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2)
+	m, managed := f.member, f.members[1]
+	m.InstallOCM()
+	managed.InstallOCM()
+	klusterlet := m.Create(sandbox.Klusterlet("klusterlet-hosted-x", "member-1", "SingletonHosted"))[0]
+	managed.Create(ocmAppliedWork("hash-shop", string(klusterlet.GetUID())))
+	unjoin := f.teardown("ocm-unjoin")
+
+	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked)), "external-managed-kubeconfig")
+
+	m.Create(ocmHostedSecret("klusterlet-hosted-x", managed.Access))
+	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked)), "hash-shop")
+
+	got := unjoin.ends(result.Stuck, "--set", "appliedWorks=leave", "--wait", "1s")
+	assert.Equal(t, []string{"Klusterlet klusterlet-hosted-x"}, namesWith(got, result.ObjectStuck))
+	assert.Empty(t, managed.Audit().Writes())
+}
+
+func TestOCMUnjoinFinishesAfterAPartialRun(t *testing.T) {
+	t.Parallel()
+	const namespace = "open-cluster-management-edge"
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.CreateNamespace(namespace)
+	m.CreateNamespace(ocmAgentNamespace) // as another tool leaves it
+	m.Create(sandbox.With(sandbox.Klusterlet("edge", "member-1", "Default"), namespace, "spec", "namespace"))
+	unjoin := f.teardown("ocm-unjoin")
+
+	unjoin.ends(result.Stuck, "--wait", "1s")
+	m.Patch(sandbox.OCMKlusterlets, "edge", noFinalizers)
+	m.StartControllers()
+	unjoin.ends(result.Deleted)
+
+	assert.True(t, m.Gone("namespaces", namespace))
+	assert.True(t, m.Gone("namespaces", ocmAgentNamespace))
+	assert.True(t, m.Gone("deployments", ocmOperatorKey))
+	assert.True(t, m.Gone(sandbox.CRDs, sandbox.OCMKlusterlets))
+}
+
+func TestOCMUnjoinForcesADeadOperatorsFinalizerAndCanLeaveTheOperator(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Default"))
+
+	got := f.teardown("ocm-unjoin", "--set", "purgeOperator=false").ends(result.Forced, "--wait", "1s", "--force")
+
+	require.Len(t, got.Decisions, 1)
+	assert.Equal(t, "member-1", got.Decisions[0].LeftBehind["clusterName"])
+	assert.Empty(t, m.Keys(sandbox.OCMKlusterlets))
+	assert.True(t, m.Alive("deployments", ocmOperatorKey))
+}
+
+// open-cluster-management-io/clusteradm#169
+func TestOCMUnjoinTellsNoOCMFromAnotherClusterName(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.CreateNamespace(ocmAgentNamespace)
+	unjoin := f.teardown("ocm-unjoin")
+	assert.EqualValues(t, "not-installed", unjoin.endsUntouched(result.Clean).Reason)
+
+	m.InstallOCM()
+	m.Create(sandbox.Klusterlet("klusterlet", "other", "Default"))
+	got := unjoin.endsUntouched(result.Clean)
+	assert.EqualValues(t, "other-cluster-name", got.Reason)
+	assert.Contains(t, got.Message, `"other"`)
+}
