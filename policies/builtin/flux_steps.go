@@ -115,7 +115,7 @@ func (f *flux) components() step.Step {
 		targets = append(targets, f.labelled(step.Target{Resource: resource, Selector: instance + "=" + f.namespace}))
 	}
 	sharedRole := step.Guard{
-		Exists: step.Target{Resource: "clusterrolebindings", Selector: instance + "," + "app.kubernetes.io/instance!=" + f.namespace},
+		Exists: step.Target{Resource: "clusterrolebindings", Selector: instance + ",app.kubernetes.io/instance!=" + f.namespace},
 		Match:  `object.metadata.name == other.roleRef.name && object.kind == "ClusterRole"`, Then: step.Skip,
 	}
 	return step.Step{
@@ -151,22 +151,22 @@ func (f *flux) removeInstance() []step.Step {
 	if !f.hasInstance {
 		return nil
 	}
-	operator := step.Target{
-		Resource: "deployments", Selector: "app.kubernetes.io/name=flux-operator",
-		Where: "object.?status.availableReplicas.orValue(0) > 0",
+	guards := f.stopped()
+	for _, operator := range []step.Target{named("deployments", "", "flux-operator"), {Resource: "deployments", Selector: "app.kubernetes.io/name=flux-operator"}} {
+		guards = append(guards, step.Guard{Exists: where(operator, "object.?status.availableReplicas.orValue(0) > 0"), Then: step.Skip, Controller: true})
 	}
-	return []step.Step{{
-		Name: "flux-instance-finalizer", Release: f.instance(), Finalizers: []string{fluxOperatorGroup + "/finalizer"},
-		Unless: append(f.stopped(), step.Guard{Exists: operator, Then: step.Skip, Controller: true}), Keep: fluxKeepMarks(),
-	}, {
-		Name: "flux-instance", Delete: f.instance(), Unless: f.stopped(), Keep: fluxKeepMarks(), Owns: []string{},
-	}}
+	finalizers := []string{fluxOperatorGroup + "/finalizer"}
+	return []step.Step{
+		{Name: "flux-instance-finalizer", Release: f.instance(), Finalizers: finalizers, Unless: guards, Keep: fluxKeepMarks()},
+		{
+			Name: "flux-instance", Delete: f.instance(), Unless: f.stopped(), Keep: fluxKeepMarks(), Owns: []string{},
+			Force: &step.Force{Finalizers: finalizers},
+		},
+	}
 }
 
 func (f *flux) removeNamespace() step.Step {
-	tenants := []step.Target{
-		{Resource: "secrets", Selector: "owner=helm"},
-	}
+	tenants := []step.Target{{Resource: "secrets", Selector: "owner=helm"}}
 	for _, resource := range slices.Concat(fluxTenantResources, f.kinds) {
 		tenants = append(tenants, step.Target{Resource: resource})
 	}

@@ -40,9 +40,9 @@ func ocmUnjoin() policies.Definition {
 			typical := u
 			typical.clusterName = cmp.Or(u.clusterName, "member")
 			return policies.Rules{
-				Steps:   typical.steps([]klusterlet{{name: "klusterlet", namespace: ocmAgentNamespace}}, false),
+				Steps:   typical.steps([]klusterlet{{name: "klusterlet", namespace: ocmAgentNamespace}}, nil),
 				Resolve: u.resolve,
-				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "secrets"}},
+				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}},
 				Remarks: []string{"For a hosted Klusterlet, AppliedManifestWorks are listed through its Secret external-managed-kubeconfig."},
 			}, nil
 		},
@@ -119,7 +119,12 @@ func (u ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution
 	}
 
 	// Without the CRD, an agent namespace is that of a Klusterlet that another cluster hosts.
-	abandoned := !list.Absent && len(list.Items) == 0
+	var abandoned []string
+	if !list.Absent && len(list.Items) == 0 {
+		if abandoned, err = u.abandonedNamespaces(ctx, member); err != nil {
+			return policies.Resolution{}, err
+		}
+	}
 	resolution := policies.Resolution{Steps: u.steps(ours, abandoned)}
 	switch {
 	case list.Absent:
@@ -133,4 +138,23 @@ func (u ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution
 		resolution.Notes = []string{"The operator stays for Klusterlet " + enumerate(others) + "."}
 	}
 	return validated(resolution)
+}
+
+// abandonedNamespaces returns the agent namespaces that another tool left when it removed the last Klusterlet.
+func (u ocm) abandonedNamespaces(ctx context.Context, member *kube.Reader) (names []string, _ error) {
+	list, err := member.List(ctx, kube.Query{Resource: kube.Namespaces})
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range list.Items {
+		_, labelled := o.Labels[ocmOperatorGroup+"/klusterlet"]
+		switch unjoining := o.Annotations[ocmUnjoiningKey]; {
+		case unjoining == u.clusterName:
+			return nil, nil // an earlier run knew the right one
+		// The usual name alone shows little where an operator without Klusterlets is what the user asks for.
+		case unjoining == "" && (labelled || o.Name == ocmAgentNamespace && u.purgeOperator):
+			names = append(names, o.Name)
+		}
+	}
+	return names, nil
 }

@@ -10,9 +10,6 @@ const (
 	ocmUnjoiningKey = "fleetsweep.io/unjoining"
 	ocmIsUnjoining  = `has(object.metadata.annotations) && "` + ocmUnjoiningKey + `" in object.metadata.annotations && ` +
 		`object.metadata.annotations["` + ocmUnjoiningKey + `"] == params.clusterName`
-	ocmIsUnmarked = `(!has(object.metadata.annotations) || !("` + ocmUnjoiningKey + `" in object.metadata.annotations))`
-	ocmIsAgents   = `(object.metadata.name == "` + ocmAgentNamespace + `" || ` +
-		`has(object.metadata.labels) && "` + ocmOperatorGroup + `/klusterlet" in object.metadata.labels)`
 
 	// ocmRunsIn holds where the agents of the Klusterlet `other` run in the namespace `object`.
 	ocmRunsIn = `object.metadata.name == (other.?spec.deployOption.mode.orValue("").endsWith("Hosted") ? other.metadata.name : ` +
@@ -20,8 +17,7 @@ const (
 	ocmWorksAdvice = "delete its ManifestWork on the hub first, or set appliedWorks=leave to leave its workloads running"
 )
 
-// steps also take, if abandoned, the namespaces that another tool left when it removed the last Klusterlet.
-func (u ocm) steps(klusterlets []klusterlet, abandoned bool) []step.Step {
+func (u ocm) steps(klusterlets []klusterlet, abandoned []string) []step.Step {
 	var steps []step.Step
 	for _, k := range klusterlets {
 		steps = append(steps, u.removeKlusterlet(k)...)
@@ -37,10 +33,10 @@ func (u ocm) steps(klusterlets []klusterlet, abandoned bool) []step.Step {
 		// A plan has marked nothing.
 		namespaces.Delete = append(namespaces.Delete, named("namespaces", "", k.namespace))
 	}
-	if abandoned {
-		namespaces.Delete = append(namespaces.Delete, step.Target{Resource: "namespaces", Where: ocmIsUnmarked + " && " + ocmIsAgents})
+	if len(abandoned) > 0 {
+		namespaces.Delete = append(namespaces.Delete, named("namespaces", "", abandoned...))
 		if !u.leaveWorks {
-			namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Match: ocmIsUnmarked, Advice: ocmWorksAdvice})
+			namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Advice: ocmWorksAdvice})
 		}
 	}
 	steps = append(steps, namespaces)

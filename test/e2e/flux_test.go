@@ -62,6 +62,7 @@ func TestFluxUninstallRemovesWhatTheCLIInstalledAndLeavesWorkloads(t *testing.T)
 	m.ApplyObjects(withLabel(newer, "app.kubernetes.io/part-of", "flux"))
 	m.Create(sandbox.FluxKustomization(t, "flux-system", "flux-system"), sandbox.FluxKustomization(t, "shop", "apps"), fluxWorkload("shop"),
 		withFinalizers(sandbox.NewObject("future.fluxcd.io/v1", "Novelty", "shop", "new"), sandbox.FluxFinalizer))
+	m.Delete(sandbox.FluxKustomizations, "shop/apps") // a terminating one needs no force either
 	m.StartControllers()
 	sandbox.Eventually(t, "every Deployment has its Pod", func() bool { return len(m.Keys("pods")) == len(m.Keys("deployments")) })
 
@@ -128,7 +129,7 @@ func TestFluxUninstallLeavesANamespaceThatHoldsWorkloads(t *testing.T) {
 	m.ApplyObjects(sandbox.FluxStandIn(t, "flux-system")...)
 	m.Create(withLabel(sandbox.NewObject("v1", "ConfigMap", "flux-system", "settings"), "kustomize.toolkit.fluxcd.io/name", "apps"))
 
-	got := f.teardown("flux-uninstall").goesAsPlanned(result.Deleted)
+	got := f.teardown("flux-uninstall").ends(result.Deleted)
 
 	assert.True(t, m.Alive("namespaces", "flux-system"))
 	assert.Contains(t, accountOf(got), "ConfigMap flux-system/settings")
@@ -175,6 +176,7 @@ func TestFluxUninstallIsBlockedByAUsersPauseAKeptInstanceOrABadInventory(t *test
 	f := newFixture(t, 1)
 	m := f.member
 	installFluxInstance(t, m, nil)
+	fluxPod(m)
 	flux := f.teardown("flux-uninstall")
 
 	m.Patch(fluxInstances, fluxInstanceKey, `{"metadata":{"annotations":{"fluxcd.controlplane.io/reconcile":"Disabled"}}}`)
@@ -205,6 +207,7 @@ func TestFluxUninstallKeepsTheInventoryUntilItIsDone(t *testing.T) {
 	assert.Equal(t, []string{fluxInstanceFinalizer}, m.Get(fluxInstances, fluxInstanceKey).GetFinalizers())
 
 	link.SetHook(nil)
+	m.Delete(fluxInstances, fluxInstanceKey) // by hand, with no operator to let it go
 	flux.ends(result.Deleted)
 	assert.True(t, m.Gone("configmaps", "flux-system/extra"))
 	assert.Empty(t, m.Keys(fluxInstances))

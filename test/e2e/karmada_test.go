@@ -240,3 +240,14 @@ func TestKarmadaUnjoinForcesWorksThatOutlivedTheirCluster(t *testing.T) {
 	assert.Empty(t, f.hub.Keys(sandbox.KarmadaWorks))
 	assert.Contains(t, karmadaLeftovers(got), "Deployment shop/web")
 }
+
+func TestKarmadaUnjoinTakesItsMembersFromKarmada(t *testing.T) {
+	t.Parallel()
+	f := newKarmadaHub(t, sandbox.KarmadaCluster("member-1", "Pull", "False"))
+	f.hub.OperateKarmada()
+
+	got := f.teardown("karmada-unjoin", "--from", "karmada").ends(result.Deleted)
+
+	assert.Empty(t, f.hub.Keys(sandbox.KarmadaClusters))
+	assert.Contains(t, karmadaLeftovers(got), "Deployment karmada-system/karmada-agent")
+}

@@ -120,8 +120,9 @@ func TestManifestUninstallTakesAFolderInDependencyOrder(t *testing.T) {
 	f.cli.WriteFile("a.yaml", manifestGadgetCRD+manifestSettings+manifestOperator)
 	f.cli.WriteFile("b.yml", manifestGadget+"---\n{apiVersion: gone.example.com/v1, kind: Gone, metadata: {name: x}}\n"+
 		"---\napiVersion: v1\nkind: List\nitems:\n- "+webhook)
+	uninstall := f.teardown("manifest-uninstall", "--set", "manifest="+f.cli.Home, "--set", "namespace=app")
 
-	got := f.teardown("manifest-uninstall", "--set", "manifest="+f.cli.Home, "--set", "namespace=app").goesAsPlanned(result.Deleted)
+	uninstall.goesAsPlanned(result.Deleted)
 
 	assert.Equal(t, []string{
 		"delete gadgets app/listed",
@@ -131,7 +132,7 @@ func TestManifestUninstallTakesAFolderInDependencyOrder(t *testing.T) {
 		"delete customresourcedefinitions " + manifestGadgets,
 	}, m.Audit().Writes().Succeeded().Strings())
 	assert.True(t, m.Alive("configmaps", "default/settings"))
-	assert.Contains(t, accountOf(got), "Gone.gone.example.com")
+	assert.Contains(t, accountOf(uninstall.ends(result.Clean)), "Gone.gone.example.com")
 }
 
 // Nothing is set aside or orphaned: the run does not start.

@@ -145,7 +145,7 @@ func TestOCMUnjoinFinishesAfterAPartialRun(t *testing.T) {
 	m := f.member
 	m.InstallOCM()
 	m.CreateNamespace(namespace)
-	m.CreateNamespace(ocmAgentNamespace) // as another tool leaves it
+	m.CreateNamespace(ocmAgentNamespace)
 	m.Create(sandbox.With(sandbox.Klusterlet("edge", "member-1", "Default"), namespace, "spec", "namespace"))
 	unjoin := f.teardown("ocm-unjoin")
 
@@ -155,9 +155,26 @@ func TestOCMUnjoinFinishesAfterAPartialRun(t *testing.T) {
 	unjoin.ends(result.Deleted)
 
 	assert.True(t, m.Gone("namespaces", namespace))
-	assert.True(t, m.Gone("namespaces", ocmAgentNamespace))
+	assert.True(t, m.Alive("namespaces", ocmAgentNamespace), "it was not this Klusterlet's")
 	assert.True(t, m.Gone("deployments", ocmOperatorKey))
 	assert.True(t, m.Gone(sandbox.CRDs, sandbox.OCMKlusterlets))
+}
+
+func TestOCMUnjoinFinishesWhatAnotherToolLeft(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.CreateNamespace(ocmAgentNamespace)
+	m.Create(ocmAppliedWork("hash-shop", "a-klusterlet-that-is-gone"))
+	unjoin := f.teardown("ocm-unjoin")
+	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked)), "hash-shop")
+
+	m.Delete(sandbox.OCMAppliedWorks, "hash-shop")
+	m.StartControllers()
+	unjoin.ends(result.Deleted)
+	assert.True(t, m.Gone("namespaces", ocmAgentNamespace))
+	assert.True(t, m.Gone("deployments", ocmOperatorKey))
 }
 
 func TestOCMUnjoinForcesADeadOperatorsFinalizerAndCanLeaveTheOperator(t *testing.T) {
