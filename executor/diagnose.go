@@ -21,7 +21,8 @@ var pods = kube.Resource{Version: "v1", Name: "pods", Kind: "Pod"}
 
 // diagnose says why an object is still there. It reads what it can, and makes do without what it cannot.
 func (p *pass) diagnose(ctx context.Context, t *task, it *item) finding {
-	if refusal := t.refusal(it.UID); refusal != nil && !(isChurn(refusal) && it.Terminating() && t.attempts[it.UID].forces == 0) {
+	// That a delete was refused is history once the object is terminating.
+	if refusal := t.refusal(it.UID); refusal != nil && (!it.Terminating() || t.verb != step.Delete || t.attempts[it.UID].forces > 0) {
 		return p.diagnoseRefusal(t, refusal)
 	}
 	if !it.Terminating() {

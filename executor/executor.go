@@ -19,8 +19,8 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// ErrAbandon, as the cause of a context's end, stops every write, even those that would undo a bypass.
-// It is for a process that has lost the right to act.
+// ErrAbandon is the cause to end a context with when a process has lost the right to act. It stops every
+// write, even those that would undo a bypass.
 var ErrAbandon = errors.New("the run was abandoned")
 
 // Journal stores a member's events.

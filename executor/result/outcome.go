@@ -49,7 +49,7 @@ func (o Outcome) Finished() bool {
 }
 
 // Stop is an error that ends a member with a known outcome.
-type Stop struct {
+type Stop struct { //nolint:errname // it is an outcome first, and travels as an error
 	Outcome Outcome
 	Cause   Cause
 	// Message is one sentence, with the next step.

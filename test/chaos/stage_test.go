@@ -69,7 +69,7 @@ func newStage(t *testing.T, tally *tally) *stage {
 // play runs one schedule: a few runs under faults, and then retries without any, which must finish the job.
 func (s *stage) play(t *testing.T, seed int64) {
 	t.Helper()
-	rng := rand.New(rand.NewPCG(uint64(seed), 0)) //nolint:gosec // a seed must give the same schedule again
+	rng := rand.New(rand.NewPCG(uint64(seed), 0))
 	w := newWorld(t, s.member.For(t), rng)
 	f := newFaults(s.hub.For(t), w.member, s.users, s.tally)
 	cli := sandbox.NewCLI(t)
