@@ -93,9 +93,12 @@ func (f *clustersFlags) gather(ctx context.Context, inv *inventory.Inventory, se
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w (looked at the %s)", err, inv.Where())
-	case len(all) == 0 && !f.allowEmpty:
+	case len(members) > 0 || f.allowEmpty:
+	case len(all) == 0 && inv.Settings.Namespace != "":
 		return nil, fmt.Errorf("there are no %s: check --from, and try another -n, or -A", inv.Where())
-	case len(members) == 0 && !f.allowEmpty:
+	case len(all) == 0:
+		return nil, fmt.Errorf("there are no %s: check --from", inv.Where())
+	default:
 		return nil, fmt.Errorf("none of the %d %s is selected: leave the flags that narrow them out to see their labels and ages", len(all), inv.Where())
 	}
 

@@ -3,7 +3,6 @@ package inventory
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,7 +18,7 @@ type files string
 func (dir files) List(ctx context.Context) ([]Member, error) {
 	entries, err := os.ReadDir(string(dir))
 	if err != nil {
-		return nil, fmt.Errorf("--from files: %w", err)
+		return nil, err
 	}
 	var names []string
 	for _, entry := range entries {

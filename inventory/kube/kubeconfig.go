@@ -2,12 +2,14 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	clientcmdlatest "k8s.io/client-go/tools/clientcmd/api/latest"
@@ -42,12 +44,12 @@ func (t Trust) RESTConfig(kubeconfig []byte) (*rest.Config, error) {
 
 // parseKubeconfig stands in for clientcmd.Load, whose errors quote the credentials.
 func parseKubeconfig(data []byte) (*clientcmdapi.Config, error) {
+	if err := checkAliases(data); err != nil {
+		return nil, err
+	}
 	var file clientcmdv1.Config
 	if err := yaml.Unmarshal(data, &file); err != nil {
-		if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
-			return nil, fmt.Errorf("the kubeconfig is not valid YAML (%s)", line[1])
-		}
-		return nil, errors.New("not a kubeconfig: a field has the wrong type, or data is not base64")
+		return nil, withoutQuotes(err)
 	}
 	file.Clusters = withoutRepeats(file.Clusters, func(c clientcmdv1.NamedCluster) string { return c.Name })
 	file.AuthInfos = withoutRepeats(file.AuthInfos, func(u clientcmdv1.NamedAuthInfo) string { return u.Name })
@@ -57,6 +59,35 @@ func parseKubeconfig(data []byte) (*clientcmdapi.Config, error) {
 		return nil, errors.New("the kubeconfig gives one name to two different clusters, users or contexts: remove one")
 	}
 	return config, nil
+}
+
+// withoutQuotes keeps nothing of a parser's error but the line.
+func withoutQuotes(err error) error {
+	if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
+		return fmt.Errorf("the kubeconfig is not valid YAML (%s)", line[1])
+	}
+	return errors.New("not a kubeconfig: its YAML has another shape, or a -data field is not base64")
+}
+
+// checkAliases bounds what aliases expand to. The parser counts them but not their size, so one long value
+// that is repeated many times would take gigabytes.
+func checkAliases(data []byte) error {
+	if !bytes.ContainsRune(data, '*') {
+		return nil
+	}
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(data, &root); err != nil {
+		return withoutQuotes(err)
+	}
+	room := len(data) + MaxKubeconfigBytes
+	for todo := []*yamlv3.Node{&root}; len(todo) > 0; {
+		node := cmp.Or(todo[0].Alias, todo[0])
+		if room -= len(node.Value) + len(node.Content); room < 0 {
+			return fmt.Errorf("the kubeconfig's YAML aliases add more than %d MiB to it", MaxKubeconfigBytes>>20)
+		}
+		todo = append(todo[1:], node.Content...)
+	}
+	return nil
 }
 
 // withoutRepeats drops each entry that is an exact copy of an earlier one.

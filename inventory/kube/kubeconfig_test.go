@@ -74,6 +74,8 @@ func TestKubeconfigFromAClusterIsRefusedWithoutBeingQuoted(t *testing.T) {
 		"unknown alias":     {kubeconfig(ourServer, "token: *"+password), kube.ErrBadCredentials, "not a kubeconfig"},
 		"broken YAML":       {clean + "\t" + password, kube.ErrBadCredentials, "line 13"},
 		"one name, 2 users": {clean + "- name: main\n  user: {token: other}\n", kube.ErrBadCredentials, "two different"},
+		"large by aliases":  {clean + "a: &a " + strings.Repeat("x", 1000) + "\nb: [" + strings.Repeat("*a,", 2000) + "]", kube.ErrBadCredentials, "aliases"},
+		"alias of itself":   {clean + "a: &a [*a]", kube.ErrBadCredentials, "aliases"},
 		"too large":         {clean + strings.Repeat("#", kube.MaxKubeconfigBytes), kube.ErrBadCredentials, "1 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,6 +141,7 @@ func TestKubeconfigAsPeopleSaveIt(t *testing.T) {
 		"comments":               "# exported\n---\n" + strings.ReplaceAll(clean, "\n", " # note\n\n"),
 		"stray spaces":           strings.ReplaceAll(kubeconfig(`server: " https://127.0.0.1:6443 "`, `token: "`+password+`\n"`), "\n", "  \n"),
 		"repeated entry":         clean + "- name: main\n  user: {" + ourToken + "}\n",
+		"aliases":                strings.Replace(strings.Replace(clean, "context: main", "context: &name main", 1), "user: main", "user: *name", 1),
 		"no current context":     strings.Replace(clean, "current-context: main\n", "", 1),
 		"an unused, unsafe user": clean + "- name: other\n  user: {tokenFile: absent}\n",
 	} {
