@@ -26,7 +26,7 @@ func (s *sweep) add(cmd *cobra.Command) {
 	s.output.add(cmd)
 	o := &s.options
 	addSettings(cmd, func(flags *pflag.FlagSet) {
-		flags.Var(pathValue(&o.ReportPath), "report",
+		flags.Var(reportPathValue(&o.ReportPath), "report",
 			"where to write the report; never overwritten (default: a new file in the user's state folder)")
 		flags.Var(textValue(&o.Reason), "reason", "why this is done, for the report")
 		flags.Var(durationValue(&o.Timeout), "timeout", "stop the whole run after this long (default: no limit)")

@@ -46,7 +46,7 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
 	flags.Var(listValue(&f.outcomes, result.ParseOutcome), "outcome", "show only the members with these outcomes")
 	flags.Var(listValue(&f.clusters, verbatim), "cluster", "show only the members with these names (repeatable)")
 	flags.BoolVar(&f.leftBehind, "left-behind", false, "list what may live on outside the clusters")
-	flags.Var(pathValue(&f.saveAs), "report", "also save the whole, merged report in this new file")
+	flags.Var(reportPathValue(&f.saveAs), "report", "also save the whole, merged report in this new file")
 	flags.Var(listValue(&f.failOn, result.ParseOutcome), "fail-on", "exit 1 if any member has one of these outcomes")
 	completeFlag(cmd, "outcome", listOf(outcomeNames()))
 	completeFlag(cmd, "fail-on", listOf(outcomeNames()))

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
@@ -58,7 +59,7 @@ func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error
 		if err := s.checkConsent(); err != nil {
 			return err
 		}
-		members := len(options.Names)
+		members := sets.New(options.Names...).Len()
 		if members == 0 {
 			members = previous.Summary.Unfinished()
 		}

@@ -1,11 +1,13 @@
 package cmd
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 //go:generate go run ./internal/reference ../docs/commands.md
@@ -89,6 +91,9 @@ func buildVersion() string {
 }
 
 func usageError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedName() == "dry-run" {
+		return fmt.Errorf("%w; '%s plan' shows what would go, and changes nothing", err, cmd.Root().DisplayName())
+	}
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 }
 

@@ -85,6 +85,15 @@ func textValue(target *string) pflag.Value { return parsedValue(target, "string"
 
 func pathValue(target *string) pflag.Value { return parsedValue(target, "file", expandHome) }
 
+func reportPathValue(target *string) pflag.Value {
+	return parsedValue(target, "file", func(path string) (string, error) {
+		if path == "-" {
+			return "", errors.New("a report is always a file: add -o json to have it on stdout too")
+		}
+		return expandHome(path)
+	})
+}
+
 // expandHome expands a leading ~, which no shell does in a settings file or after --flag=.
 func expandHome(path string) (string, error) {
 	rest, found := strings.CutPrefix(path, "~/")

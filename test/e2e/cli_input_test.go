@@ -28,6 +28,8 @@ func TestBadInputGetsOneMessageAndNothingIsWritten(t *testing.T) {
 		args []string
 	}{
 		{"unknown flag: --forc", []string{"--forc"}},
+		{"'fleetsweep plan' shows what would go", []string{"--dry-run"}},
+		{"always a file", []string{"--report", "-"}},
 		{`unexpected argument "extra"`, []string{"extra"}},
 		{"--concurrency", []string{"--concurrency", "0"}},
 		{"not a duration", []string{"--wait", "30"}},
