@@ -30,7 +30,7 @@ func (s *sweep) checkConsent() error {
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // a descriptor fits an int
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // confirm shows a report, and asks whether to act on so many of its members. Anything but yes is errDeclined.
@@ -40,7 +40,8 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int) error {
 	}
 	stderr := s.cmd.ErrOrStderr()
 	options := s.output.options(stderr)
-	options.Format = render.FormatTable
+	const questionRows = 4
+	options.Format, options.Height = render.FormatTable, max(options.Height-questionRows, 0)
 	if err := render.Summary(stderr, shown, options); err != nil {
 		return err
 	}

@@ -3,11 +3,11 @@ package cmd
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/inventory"
 )
@@ -44,7 +44,7 @@ func (f *nameFlags) read(cmd *cobra.Command) ([]string, error) {
 	if len(f.names) == 0 {
 		return listed, nil
 	}
-	both := slices.DeleteFunc(slices.Clone(f.names), func(name string) bool { return !slices.Contains(listed, name) })
+	both := sets.List(sets.New(f.names...).Intersection(sets.New(listed...)))
 	if len(both) == 0 {
 		return nil, fmt.Errorf("--cluster narrows --clusters-from, and %s has none of its names: use one of the two", f.file)
 	}

@@ -113,6 +113,7 @@ func choiceValue[T ~string](target *T, choices ...string) pflag.Value {
 	})
 }
 
+//nolint:unparam // each flag states its own bound
 func countValue(target *int, least int) pflag.Value {
 	return parsedValue(target, "int", func(text string) (int, error) {
 		n, err := strconv.Atoi(text)

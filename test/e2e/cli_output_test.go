@@ -82,10 +82,11 @@ func TestNoCredentialReachesALogOrAReport(t *testing.T) {
 	plan := f.run(btpArgs("plan")...).exits(1)
 	run := f.sweepBTP("--force", "--wait", "0s").exits(1)
 	require.Equal(t, report.Summary{result.Forced: 1, result.Unreachable: 3}, run.report().Summary)
-	printed := plan.String() + run.String() + f.run("report", plan.reportPath, "-o", "json").exits(0).String()
+	outputs := []string{plan.String(), run.String(), f.run("report", plan.reportPath, "-o", "json").exits(0).String()}
 	for _, format := range render.Formats() {
-		printed += f.run("report", run.reportPath, "-o", format).exits(0).String()
+		outputs = append(outputs, f.run("report", run.reportPath, "-o", format).exits(0).String())
 	}
+	printed := strings.Join(outputs, "\n")
 	for _, secret := range []string{
 		f.member.Token, f.hub.Token, refusedToken, urlPassword, brokenToken, parameter, string(f.member.Kubeconfig()),
 	} {
