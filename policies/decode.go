@@ -97,6 +97,9 @@ func (d *decoder) scalar(n *yaml.Node, at place, into reflect.Value) error {
 		return nil // it may hold a parameter, so it is parsed once their values are known
 	}
 	text, err := d.scope.substitute(n.Value, at.key.name)
+	if err == nil && d.scope != nil && slices.Contains(nameKeys, at.key.name) {
+		err = checkPattern(text)
+	}
 	if err == nil {
 		err = setText(into, text)
 	}

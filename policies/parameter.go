@@ -88,6 +88,16 @@ func (t Type) check(value string) error {
 	return nil
 }
 
+// CheckPatterns is the Check of a List of names, or of patterns with *.
+func CheckPatterns(list string) error {
+	for _, item := range SplitList(list) {
+		if err := checkPattern(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Values are the values of a policy's parameters, by name. An optional one that is unset is missing.
 type Values map[string]string
 

@@ -23,8 +23,8 @@ func TestAValueFillsItsPlace(t *testing.T) {
 		want                     step.Target
 	}{
 		{"{name: v}", "names:\n            - ${v}-*", "web", step.Target{Names: []string{"web-*"}}},
-		{"{name: v}", `names: ["${v}"]`, "a]: {b", step.Target{Names: []string{"a]: {b"}}},
-		{"{name: v}", `names: ["${v}", "$${v}"]`, "${member}", step.Target{Names: []string{"${member}", "${v}"}}},
+		{"{name: v}", `objects: [{name: "${v}"}]`, `a"}, {name: "b`, step.Target{Objects: []step.ObjectRef{{Name: `a"}, {name: "b`}}}},
+		{"{name: v}", `objects: [{name: "${v} $${v}"}]`, "${member}", step.Target{Objects: []step.ObjectRef{{Name: "${member} ${v}"}}}},
 		{"{name: v}", `names: ["${v}-${member}"]`, "a", step.Target{Names: []string{"a-trial-7"}}},
 		{"{name: v, type: list}", `names: [x, "${v}"]`, "a, b", step.Target{Names: []string{"x", "a", "b"}}},
 		{"{name: v, type: list}", "selector: team in (${v})", "a,b", step.Target{Selector: "team in (a,b)"}},

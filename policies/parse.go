@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,11 +68,16 @@ func (p *parsed) syntaxError(err error) error {
 		line = max(line, 1)
 	}
 	// For some faults, the parser names the line before.
-	for _, text := range p.lines[min(line-1, len(p.lines)):min(line+1, len(p.lines))] {
-		if strings.Contains(string(text), "${") {
-			message += `; between [] or {}, write a parameter in quotes: ["${name}"]`
-			break
-		}
+	near := string(slices.Concat(p.lines[min(line-1, len(p.lines)):min(line+1, len(p.lines))]...))
+	switch {
+	case strings.Contains(near, "\t"):
+		message += "; indent with spaces, not tabs"
+	case strings.Contains(near, "\u00a0"):
+		message += "; replace the no-break space with a plain one"
+	case strings.Contains(near, "```"):
+		message += "; take out the Markdown fence"
+	case strings.Contains(near, "${"):
+		message += `; between [] or {}, write a parameter in quotes: ["${name}"]`
 	}
 	return &FileError{p.name, line, errors.New("not valid YAML, at this line or soon after: " + message)}
 }

@@ -110,7 +110,8 @@ func (g *grants) step(s *step.Step) {
 	if s.Force != nil && len(s.Force.Webhooks) > 0 {
 		g.add(on, ForForce, "mutatingwebhookconfigurations", "", "get", "list", "patch")
 		g.add(on, ForForce, "validatingwebhookconfigurations", "", "get", "list", "patch")
-		g.add(on, ForForce, "services", "", "get")
+		g.add(on, ForForce, "namespaces", "", "list") // for a webhook's namespaceSelector
+		g.add(on, ForForce, "services", "", "list")
 		g.add(on, ForForce, "endpointslices", "", "list")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -88,14 +89,14 @@ func (s *scope) value(name, key string, enclosed bool) (string, error) {
 	}
 	s.perMember = s.perMember || name == MemberParameter
 
-	switch key {
-	case "where", "match":
+	switch {
+	case key == "where", key == "match":
 		return "", fmt.Errorf("a value is never pasted into CEL: write params.%s, without quotes", name)
-	case "include", "record":
+	case key == "include", key == "record":
 		return "", fmt.Errorf("%s takes no parameters", key)
-	case "selector", "members":
+	case key == "selector", key == "members":
 		return value, checkInSelector(value, s.lists[name], enclosed)
-	case "names", "namespaces", "exceptNames", "exceptNamespaces", "finalizers", "webhooks":
+	case slices.Contains(nameKeys, key):
 		if s.lists[name] {
 			return "", errors.New("a list must be a whole item")
 		}
@@ -105,10 +106,22 @@ func (s *scope) value(name, key string, enclosed bool) (string, error) {
 	}
 }
 
-// checkName also refuses a comma: "a,b" under exceptNames would spare neither.
+// nameKeys are those that list names or patterns.
+var nameKeys = []string{"names", "namespaces", "exceptNames", "exceptNamespaces", "finalizers", "webhooks"}
+
+// checkName tests a parameter's value that goes under one of nameKeys.
 func checkName(value string) error {
-	if step.IsPattern(value) || strings.Contains(value, ",") {
+	if step.IsPattern(value) || checkPattern(value) != nil {
 		return fmt.Errorf("%.64q is not one exact name: a value cannot be a pattern, and several need a parameter of type list", value)
+	}
+	return nil
+}
+
+// checkPattern refuses two names that have run together, and other tools' wildcards. Either would match
+// nothing, and so under exceptNames spare nothing.
+func checkPattern(text string) error {
+	if strings.ContainsAny(text, `,?[]{}()|^$\`) || strings.ContainsFunc(text, unicode.IsSpace) {
+		return fmt.Errorf("%.64q is not one name, or one pattern with *: give each its own item", text)
 	}
 	return nil
 }

@@ -29,9 +29,9 @@ func trialDecommission() policies.Definition {
 				Description: "what to do with the member's inventory object once nothing remains"},
 			policies.Parameter{Name: "retainedVolumes", Default: "keep", OneOf: []string{"keep", "delete"},
 				Description: "what to do with a PersistentVolume whose reclaim policy is Retain; its disk always stays"},
-			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true,
+			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "namespaces or patterns to leave, besides Kubernetes' and Kyma's own"},
-			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true,
+			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "resources, API groups or patterns to leave in the namespace default"},
 		),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {

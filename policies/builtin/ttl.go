@@ -22,13 +22,13 @@ func ttlObjects() policies.Definition {
 		Parameters: []policies.Parameter{
 			{Name: "resources", Type: policies.List, Optional: true, Check: ttlCheckResources,
 				Description: "look only at these resources; without it, at all"},
-			{Name: "exceptResources", Type: policies.List, Optional: true,
+			{Name: "exceptResources", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "resources, API groups or patterns to leave out"},
-			{Name: "namespaces", Type: policies.List, Optional: true,
+			{Name: "namespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "look only at these namespaces or patterns, and what is in them"},
-			{Name: "exceptNamespaces", Type: policies.List, Optional: true,
+			{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "namespaces or patterns to leave out, with what is in them"},
-			{Name: "finalizers", Type: policies.List, Optional: true,
+			{Name: "finalizers", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "finalizers or patterns that --force may remove; without it, none"},
 		},
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {

@@ -15,6 +15,7 @@ var guardedFinalizers = []string{
 }
 
 // Force lists what a step may override. None of it acts without --force, or before the wait is over.
+// +kubebuilder:object:generate=true
 type Force struct {
 	// Finalizers are names, or patterns with *, that may be removed from a target or from the contents
 	// of a target namespace. Those that guard storage, load balancers, CRD clean-up or garbage collection
@@ -27,6 +28,7 @@ type Force struct {
 }
 
 // Dependent is a set of objects that keeps a step's target from going.
+// +kubebuilder:object:generate=true
 type Dependent struct {
 	Target `json:",inline"`
 	// Finalizers may be removed from these objects. The default is the step's.

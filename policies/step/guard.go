@@ -15,6 +15,7 @@ const (
 )
 
 // Guard holds a step's targets back while other objects exist. An error in judging it blocks.
+// +kubebuilder:object:generate=true
 type Guard struct {
 	// Exists selects the other objects.
 	Exists Target `json:"exists"`

@@ -32,6 +32,7 @@ const (
 )
 
 // Step does one thing to a set of objects. Exactly one of Delete, Release and Mark is set.
+// +kubebuilder:object:generate=true
 type Step struct {
 	// Name identifies the step in reports. It is unique within a policy.
 	Name string `json:"name"`

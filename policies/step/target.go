@@ -10,6 +10,7 @@ import (
 )
 
 // Target selects objects of one resource. Its filters intersect, and it needs at least one, or All.
+// +kubebuilder:object:generate=true
 type Target struct {
 	// Resource is the plural name, qualified by its group unless it is built in: widgets.example.com.
 	Resource string `json:"resource"`
@@ -42,6 +43,7 @@ type Target struct {
 }
 
 // ObjectRef names one object.
+// +kubebuilder:object:generate=true
 type ObjectRef struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`

@@ -29,6 +29,8 @@ var workloads = []workload{
 	{"policy/ocm", "ocm-unjoin, with its namespace and operator", ocmPolicy},
 	{"policy/karmada", "karmada-unjoin of 50 dead members, with 4 Works each", karmadaPolicy},
 	{"policy/manifest", "manifest-uninstall of 200 objects", manifestPolicy},
+	{"policy/trial-decommission", "a trial with Flux and 10 namespaces of BTP objects, workloads and load balancers", trialDecommission},
+	{"policy/ttl-objects", "200 expired objects among 400", ttlObjects},
 	{"commands/engine", "clusters, plan, apply, retry and the Go API, on a small and a large fleet", engineCommands},
 	{"commands/hub", "the same sweep through the hub and through the command line", hubAgainstCLI},
 	{"commands/report", "each report format, on a small and a large report", reportFormats},

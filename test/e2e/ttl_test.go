@@ -1,0 +1,159 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/test/sandbox"
+)
+
+const ttlExpired = `labels: {fleetsweep.io/expires: "2020-01-01"}`
+
+// ttlConfigMap makes a ConfigMap from "namespace/name" and more of its metadata.
+func ttlConfigMap(m *sandbox.Cluster, key, metadata string) {
+	namespace, name, _ := strings.Cut(key, "/")
+	m.Applyf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s, %s}}", namespace, name, metadata)
+}
+
+func TestTTLDeletesWhatHasExpiredByEachToolsMarkAndThenIsClean(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.Install(sandbox.CRD{Name: "widgets.example.com", Kind: "Widget", ClusterScoped: true})
+	m.Apply(`
+{apiVersion: example.com/v1, kind: Widget, metadata: {name: old, labels: {cleanup.kyverno.io/ttl: "2020-01-01T120000Z"}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: preview, annotations: {janitor/expires: "2020-01-01T12:00"}}}`)
+	ttlConfigMap(m, "apps/ours", ttlExpired)
+	ttlConfigMap(m, "apps/janitor", "annotations: {janitor/ttl: 1s}")
+	ttlConfigMap(m, "apps/kyverno", "labels: {cleanup.kyverno.io/ttl: 1s}")
+	alive := map[string]string{
+		"apps/young":      "annotations: {janitor/ttl: 2w}, labels: {cleanup.kyverno.io/ttl: 1d}",
+		"apps/forever":    "annotations: {janitor/ttl: forever}",
+		"apps/zero":       "annotations: {janitor/ttl: 0s}",
+		"apps/misplaced":  "labels: {janitor/ttl: 1s}, annotations: {cleanup.kyverno.io/ttl: 1s}",
+		"apps/not-marked": "labels: {app: web}",
+	}
+	for key, metadata := range alive {
+		ttlConfigMap(m, key, metadata)
+	}
+	m.StartControllers()
+	policyAwaitAge(t, m.Get("configmaps", "apps/kyverno"))
+
+	done := f.planThenRunPolicy("ttl-objects", "--all")
+
+	assert.Equal(t, result.Deleted, done.Outcome)
+	assert.Equal(t, []string{"ConfigMap apps/janitor", "ConfigMap apps/kyverno", "ConfigMap apps/ours", "Namespace preview", "Widget old"},
+		policyObjects(done, result.ObjectDeleted))
+	assert.Subset(t, m.Keys("configmaps"), []string{"apps/young", "apps/forever", "apps/zero", "apps/misplaced", "apps/not-marked"})
+	assert.NotContains(t, m.Keys("configmaps"), "apps/ours")
+	assert.True(t, m.Gone("namespaces", "preview"))
+	assert.Equal(t, result.Clean, f.run("run", "ttl-objects", "--all", "--yes").exits(0).cluster(m.Name).Outcome)
+}
+
+func TestTTLKeepsAndReportsWhatItCannotReadOrMustNotTouch(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	ttlConfigMap(m, "apps/unreadable", "annotations: {janitor/ttl: soon}, "+ttlExpired)
+	ttlConfigMap(m, "apps/helm", "annotations: {helm.sh/resource-policy: keep}, "+ttlExpired)
+	ttlConfigMap(m, "apps/orphan", "annotations: {cleanup.kyverno.io/propagation-policy: Orphan}, labels: {cleanup.kyverno.io/ttl: 0s}")
+	ttlConfigMap(m, "kube-system/system", ttlExpired)
+	m.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: wide, annotations: {janitor/expires: "2020-01-01"}}}`)
+
+	c := f.run("run", "ttl-objects", "--all", "--yes").exits(0).cluster(m.Name)
+
+	assert.Equal(t, result.Kept, c.Outcome)
+	messages := map[string]string{}
+	for _, o := range c.Objects {
+		messages[o.Name] = o.Message
+	}
+	for name, says := range map[string]string{
+		"unreadable": `janitor/ttl cannot be read: "soon"`, "helm": "helm.sh/resource-policy", "orphan": "dependents to stay",
+		"system": "--set namespaces=kube-system", "wide": "cluster-scoped",
+	} {
+		assert.Contains(t, messages[name], says)
+	}
+	assert.Empty(t, m.Audit().Writes().Strings())
+
+	f.run("run", "ttl-objects", "--all", "--yes", "--set", "namespaces=kube-system").exits(0)
+	assert.Equal(t, []string{"delete configmaps kube-system/system"}, m.Audit().Writes().Strings())
+}
+
+func TestTTLUnreadableMarkBlocksItsExpiredNamespace(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.member.Applyf("{apiVersion: v1, kind: Namespace, metadata: {name: preview, %s}}", ttlExpired)
+	ttlConfigMap(f.member, "preview/unreadable", "labels: {cleanup.kyverno.io/ttl: never}")
+
+	c := f.run("run", "ttl-objects", "--all", "--yes").exits(1).cluster(f.member.Name)
+
+	assert.Equal(t, result.Blocked, c.Outcome)
+	assert.Contains(t, c.Message, "preview/unreadable")
+	assert.Empty(t, f.member.Audit().Writes().Strings())
+}
+
+func TestTTLSparesAnObjectWhoseMarkWasExtendedAfterThePlan(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	ttlConfigMap(m, "apps/extended", ttlExpired)
+	ttlConfigMap(m, "apps/old", ttlExpired)
+	plan := f.run("plan", "ttl-objects", "--all", "--set", "resources=configmaps").exits(0)
+
+	m.Patch("configmaps", "apps/extended", `{"metadata": {"labels": {"fleetsweep.io/expires": "2999-01-01"}}}`)
+	f.run("apply", plan.reportPath, "--yes").exits(0)
+
+	assert.Equal(t, []string{"delete configmaps apps/old"}, m.Audit().Writes().Strings())
+}
+
+func TestTTLLeavesAnInheritedMarkToTheOwner(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	web := sandbox.With(sandbox.Deployment("apps", "web"), "2020-01-01", "metadata", "annotations", "janitor/expires")
+	m.Create(sandbox.With(web, "true", "metadata", "labels", "fleetsweep.io/keep"))
+	m.StartControllers()
+	sandbox.Eventually(t, "a ReplicaSet", func() bool { return len(m.List("replicasets")) == 1 })
+	require.Contains(t, m.List("replicasets")[0].GetAnnotations(), "janitor/expires")
+
+	assert.Equal(t, result.Kept, f.run("run", "ttl-objects", "--all", "--yes").exits(0).cluster(m.Name).Outcome)
+	assert.Empty(t, m.Audit().Writes().Strings())
+}
+
+func TestTTLKindThatCannotBeListedIsNeverNothingExpired(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	f.hub.Register(m.Name, m.Link(func(x *sandbox.Exchange) {
+		if x.Is("list", "cronjobs") {
+			x.Fail(http.StatusForbidden)
+		}
+	}).Access)
+
+	c := f.run("run", "ttl-objects", "--all", "--yes").exits(1).cluster(m.Name)
+	assert.Equal(t, result.Blocked, c.Outcome)
+	assert.Contains(t, c.Message, "--set exceptResources=cronjobs.batch")
+	assert.Equal(t, result.Failed, f.run("run", "ttl-objects", "--all", "--yes", "--set", "resources=cronjobs").exits(1).cluster(m.Name).Outcome)
+	assert.Equal(t, result.Clean, f.run("run", "ttl-objects", "--all", "--yes", "--set", "exceptResources=cronjobs.batch").exits(0).cluster(m.Name).Outcome)
+}
+
+func TestTTLForcesOnlyTheFinalizersThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	ttlConfigMap(m, "apps/held", "finalizers: [example.com/hold], "+ttlExpired)
+	ttlConfigMap(m, "spared/old", ttlExpired)
+	force := []string{"run", "ttl-objects", "--all", "--yes", "--force", "--wait", "0", "--set", "exceptNamespaces=spare*"}
+
+	f.run("run", "ttl-objects", "--all", "--yes", "--set", "exceptNamespaces=spared apps").exits(2)
+	assert.Equal(t, result.Stuck, f.run(force...).exits(1).cluster(m.Name).Outcome)
+	assert.Equal(t, result.Forced, f.run(append(force, "--set", "finalizers=example.com/*")...).exits(0).cluster(m.Name).Outcome)
+	assert.True(t, m.Gone("configmaps", "apps/held"))
+	assert.True(t, m.Alive("configmaps", "spared/old"))
+}
