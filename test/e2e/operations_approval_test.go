@@ -83,6 +83,22 @@ func TestApplyTouchesNoMemberThatWasNotApproved(t *testing.T) {
 	}
 }
 
+func TestMemberThatWasDownDuringThePlanIsApprovedByADryRun(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.member.Create(leftover("a"))
+	f.hub.Register("member-1", f.member.Unreachable())
+	plan := f.run("plan", f.leftoverPolicy(), "--all").exits(1)
+	f.hub.Register("member-1", f.member.Access)
+	applied := f.run("apply", plan.reportPath, "--yes").exits(1)
+
+	replanned := f.run("retry", applied.reportPath, "--dry-run").exits(0)
+	require.Empty(t, f.writtenTo())
+
+	f.run("apply", replanned.reportPath, "--yes", "--digest", replanned.printedDigest()).exits(0)
+	assert.Empty(t, leftoversOn(f.member))
+}
+
 func TestPinningClustersTakesInNewObjectsButNotANewPolicy(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
