@@ -138,6 +138,9 @@ func (c *Cluster) send(ctx context.Context, s *session, req *request) error {
 	if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrNoAnswer) {
 		return cause
 	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // an Error names the request already
+	}
 	return err
 }
 
