@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -36,18 +35,12 @@ webhooks:
   - name: widgets.example.com
     admissionReviewVersions: [v1]
     sideEffects: None
-    clientConfig: {service: {namespace: default, name: operator, port: ` + s.deadPort() + `}}
+    clientConfig: {service: {namespace: default, name: operator, port: 8443}}
     matchConditions: [{name: their-own, expression: "request.namespace == 'default'"}]
     rules:
       - {apiGroups: [example.com], apiVersions: [v1], resources: [widgets], operations: [` + operations + `]}
       - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [UPDATE]}`)
 	s.member.AwaitWebhooks()
-}
-
-func (s ruleScene) deadPort() string {
-	address, err := url.Parse(s.member.Unreachable().URL)
-	require.NoError(s.t, err)
-	return address.Port()
 }
 
 func (s ruleScene) assertOthersAreRefused(resource, name string) {
@@ -143,6 +136,7 @@ endpoints: [{addresses: [operator.localhost], conditions: {ready: ` + ready + `}
 	force(ruleForceWidgets).ends(result.Stuck).because(result.CauseWebhookDead, "fleetsweep.io/keep")
 	s.member.Patch(ruleValidating, "widget-operator", `{"metadata": {"labels": null}}`)
 
+	// Calls still fail, since the Service lacks the webhook's port.
 	s.add("Service", "default/operator", "", "spec: {ports: [{port: 443}]}")
 	setReady("true")
 	force(ruleForceWidgets).ends(result.Stuck).because(result.CauseWebhookFailing, "widgets.example.com")
