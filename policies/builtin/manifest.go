@@ -128,6 +128,9 @@ func (m *manifest) forceRules(finalizers []string) *step.Force {
 		}
 		slices.Sort(finalizers)
 	}
+	if len(finalizers)+len(webhooks) == 0 {
+		return nil
+	}
 	return &step.Force{Finalizers: slices.Compact(finalizers), Webhooks: webhooks}
 }
 

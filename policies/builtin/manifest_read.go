@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ const (
 	manifestMaxBytes   = 64 << 20
 	manifestMaxObjects = 20_000
 )
+
+var manifestKind = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 
 // manifestReader takes the identities out of manifest files.
 type manifestReader struct {
@@ -149,8 +152,11 @@ func (d *manifestDocument) identity() (identity, error) {
 		return id, errors.New("this is input to kustomize: give the output of kustomize build")
 	case err != nil || version.Version == "" || d.Kind == "":
 		return id, errors.New("an object needs an apiVersion, such as apps/v1, and a kind")
-	case version.Group == "" && version.Version != "v1":
+	// A kind that no cluster could serve would pass for one whose CRD is gone.
+	case version.Group == "" && version.Version != "v1", version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0:
 		return id, fmt.Errorf("the apiVersion %q is not GROUP/VERSION", d.APIVersion)
+	case !manifestKind.MatchString(d.Kind):
+		return id, fmt.Errorf("%q is not a kind, such as ConfigMap", d.Kind)
 	}
 	return id, id.check()
 }

@@ -63,6 +63,7 @@ func TestBadManifestIsRefusedWithItsPlace(t *testing.T) {
 		`line 5: mapping key "apiVersion"`:        configMapA + configMapA,
 		"needs an apiVersion":                     "kind: ConfigMap\nmetadata: {name: a}\n",
 		"is not GROUP/VERSION":                    "apiVersion: apps\nkind: Deployment\nmetadata: {name: a}\n",
+		"is not a kind":                           "apiVersion: v1\nkind: Secret.\nmetadata: {name: a}\n",
 		"has no metadata.name":                    "apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-}\n",
 		"render it first":                         "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: '${NS}'}\n",
 		"kustomize build":                         "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
