@@ -3,6 +3,7 @@ package render_test
 import (
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestTheManualNamesEveryFieldAndFormat(t *testing.T) {
 	require.NoError(t, err)
 	names := append(jsonFields(reflect.TypeFor[report.Report]()), jsonFields(reflect.TypeFor[result.Event]())...)
 	require.Contains(t, names, "leftBehind")
-	for _, name := range append(names, render.Formats()...) {
-		assert.True(t, strings.Contains(string(page), "`"+name+"`"), "docs/report.md lacks %s", name)
-	}
+	names = append(names, render.Formats()...)
+	missing := slices.DeleteFunc(names, func(name string) bool { return strings.Contains(string(page), "`"+name+"`") })
+	assert.Empty(t, missing, "add these to docs/report.md")
 }

@@ -200,11 +200,11 @@ func milliseconds(t time.Time) int64 {
 // embed writes the table as a data block, which a browser neither runs nor lays out: the header on one line, and
 // the rows on the next. encoding/json escapes every < and >.
 func (t table) embed(out *printer, id string) error {
-	out.print(`<script type="application/json" id="`, id, `">[`)
+	out.text(`<script type="application/json" id="`, id, `">[`)
 	var separator string
 	write := func(row []string, next string) error {
 		encoded, err := json.Marshal(texts(row))
-		out.print(separator, string(encoded))
+		out.text(separator, string(encoded))
 		separator = next
 		return err
 	}

@@ -69,7 +69,7 @@ func (v *view) writeJUnit(out *printer) error {
 		}
 		suite.Cases = append(suite.Cases, test)
 	}
-	out.print(xml.Header)
+	out.text(xml.Header)
 	encoder := xml.NewEncoder(out)
 	encoder.Indent("", "  ")
 	err := encoder.Encode(junitSuites{Suite: suite})

@@ -171,16 +171,16 @@ func (v *view) writeOrphansJSON(out *printer, list *orphanList) error {
 	if err != nil {
 		return err
 	}
-	out.print(strings.TrimSuffix(string(report.Visible(head)), "\n}"), ",\n  \"items\": [")
+	out.text(strings.TrimSuffix(string(report.Visible(head)), "\n}"), ",\n  \"items\": [")
 	separator := "\n    "
 	for o := range v.orphans() {
 		item, err := json.Marshal(&o)
 		if err != nil {
 			return err
 		}
-		out.print(separator, string(report.Visible(item)))
+		out.text(separator, string(report.Visible(item)))
 		separator = ",\n    "
 	}
-	out.print("\n  ]\n}\n")
+	out.text("\n  ]\n}\n")
 	return nil
 }

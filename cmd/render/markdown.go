@@ -48,9 +48,9 @@ func (s section) writeMarkdown(out *printer) {
 func (t table) writeMarkdown(out *printer) {
 	write := func(row []string) {
 		for _, cell := range row {
-			out.print("| ", markdownText(cell), " ")
+			out.text("| ", markdownText(cell), " ")
 		}
-		out.print("|\n")
+		out.text("|\n")
 	}
 	write(t.header)
 	out.lines(strings.Repeat("|---", len(t.header)) + "|")

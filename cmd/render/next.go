@@ -49,10 +49,13 @@ func (v *view) nextCommands() []suggestion {
 		}
 	case r.Summary.Unfinished() == 0:
 		return nil
+	case v.onlyBlockedBy(result.CauseUnplanned):
+		// Any retry would stop at the same approval.
+		return v.replanCommand()
 	case v.isPlan():
 		return []suggestion{v.suggest("Next", verb)}
-	case !slices.ContainsFunc(r.Clusters, func(c result.Cluster) bool { return !c.Outcome.Finished() && !needsNewPlan(&c) }):
-		return v.replanCommand()
+	case v.onlyBlockedBy(result.CauseUnplanned, result.CauseNotApproved):
+		return []suggestion{v.suggest("Next", verb, "--dry-run")}
 	case run.Wait != nil:
 		flags = []string{"--wait", run.Wait.String()}
 	}

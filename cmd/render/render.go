@@ -113,7 +113,7 @@ func buffered(w io.Writer, write func(*printer) error) error {
 	return out.Flush()
 }
 
-func (p *printer) print(parts ...string) {
+func (p *printer) text(parts ...string) {
 	for _, part := range parts {
 		_, _ = p.WriteString(part)
 	}
@@ -121,6 +121,6 @@ func (p *printer) print(parts ...string) {
 
 func (p *printer) lines(lines ...string) {
 	for _, line := range lines {
-		p.print(line, "\n")
+		p.text(line, "\n")
 	}
 }

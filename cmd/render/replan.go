@@ -13,9 +13,11 @@ import (
 // maxNames is how many members a suggested command may name.
 const maxNames = 10
 
-// needsNewPlan reports whether a retry would only stop at the same approval again.
-func needsNewPlan(c *result.Cluster) bool {
-	return c.Outcome == result.Blocked && !c.NeedsUndo() && (c.Reason == result.CauseNotApproved || c.Reason == result.CauseUnplanned)
+// onlyBlockedBy reports whether every unfinished member is blocked for one of the causes.
+func (v *view) onlyBlockedBy(causes ...result.Cause) bool {
+	return !slices.ContainsFunc(v.whole.Clusters, func(c result.Cluster) bool {
+		return !c.Outcome.Finished() && (c.Outcome != result.Blocked || c.NeedsUndo() || !slices.Contains(causes, c.Reason))
+	})
 }
 
 // replanCommand plans the same job again. There is none where the report does not know how the policy or the

@@ -77,8 +77,12 @@ func TestSummaryEndsWithTheNextCommand(t *testing.T) {
 		assert.NotContains(t, summary(t, forbidden, o), "r.json --force")
 		assert.NotContains(t, summary(t, earlier, o), "r.json --force")
 	})
-	t.Run("what was not approved needs a new plan", func(t *testing.T) {
+	t.Run("a member that was not approved is planned first", func(t *testing.T) {
 		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseNotApproved, ""))
+		assert.Equal(t, "fleetsweep retry r.json --dry-run", lastCommand(summary(t, r, o)))
+	})
+	t.Run("objects that the plan lacks need a new plan", func(t *testing.T) {
+		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseUnplanned, ""))
 		r.Pin, r.Selection.Selector, r.Selection.OlderThan = report.PinClusters, "env in (a, b)", step.NewDuration(48*time.Hour)
 		assert.Equal(t, "fleetsweep plan btp-cleanup --set plans=trial --from kyma -n kcp-system -l 'env in (a, b)' --older-than 2d --pin clusters",
 			lastCommand(summary(t, r, o)))

@@ -99,24 +99,24 @@ func (a alignment) write(out *printer, row []string, header bool) {
 				if header {
 					break
 				}
-				out.print("\n")
+				out.text("\n")
 				used, start = 0, 2*len(gap)
 			}
 			pieces = wrap(cell, a.limit-start)
 		}
 		for n, piece := range pieces {
 			if n > 0 {
-				out.print("\n")
+				out.text("\n")
 				used = 0
 			}
 			if piece != "" {
-				out.print(strings.Repeat(" ", start-used), a.color.paint(a.tone(i, cell, header), piece))
+				out.text(strings.Repeat(" ", start-used), a.color.paint(a.tone(i, cell, header), piece))
 			}
 			used = start + columns(piece)
 		}
 		start = max(start+a.widths[i], used) + len(gap)
 	}
-	out.print("\n")
+	out.text("\n")
 }
 
 func (a alignment) tone(column int, cell string, header bool) tone {

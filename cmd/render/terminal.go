@@ -21,7 +21,7 @@ func Detect(w io.Writer) Terminal {
 	if !ok {
 		return Terminal{}
 	}
-	width, height, err := term.GetSize(int(file.Fd())) //nolint:gosec // A descriptor fits an int.
+	width, height, err := term.GetSize(int(file.Fd()))
 	if err != nil {
 		return Terminal{}
 	}

@@ -141,9 +141,9 @@ func objectCounts(members ...result.Cluster) string {
 
 func countObjects(members ...result.Cluster) map[result.ObjectOutcome]int {
 	counts := map[result.ObjectOutcome]int{}
-	for i := range members {
-		for j := range members[i].Objects {
-			counts[members[i].Objects[j].Outcome]++
+	for _, c := range members {
+		for i := range c.Objects {
+			counts[c.Objects[i].Outcome]++
 		}
 	}
 	return counts

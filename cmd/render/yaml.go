@@ -15,21 +15,21 @@ func writeYAML[H, T any](out *printer, head *H, field string, items iter.Seq[T])
 	}
 	y := yamlWriter{out, strings.Replace(string(encoded), `,"`+field+`":null}`, "}", 1)}
 	y.value("", true)
-	out.print(field, ":")
+	out.text(field, ":")
 	end := " []\n"
 	for item := range items {
 		if encoded, err = json.Marshal(&item); err != nil {
 			return err
 		}
 		if end != "" {
-			out.print("\n")
+			out.text("\n")
 			end = ""
 		}
-		out.print("- ")
+		out.text("- ")
 		y.rest = string(encoded)
 		y.value("  ", true)
 	}
-	out.print(end)
+	out.text(end)
 	return nil
 }
 
@@ -45,25 +45,25 @@ func (y *yamlWriter) value(indent string, inline bool) {
 	opening := y.rest[0]
 	if opening != '{' && opening != '[' || y.rest[1] == '}' || y.rest[1] == ']' {
 		if !inline {
-			y.out.print(" ")
+			y.out.text(" ")
 		}
-		y.out.print(y.scalar(), "\n")
+		y.out.text(y.scalar(), "\n")
 		return
 	}
 	if !inline {
-		y.out.print("\n")
+		y.out.text("\n")
 	}
 	deeper := indent + "  "
 	for next := opening; next != '}' && next != ']'; next = y.rest[0] {
 		y.rest = y.rest[1:]
 		if !inline {
-			y.out.print(indent)
+			y.out.text(indent)
 		}
 		inline = false
 		if opening == '[' {
-			y.out.print("- ")
+			y.out.text("- ")
 		} else {
-			y.out.print(y.scalar(), ":")
+			y.out.text(y.scalar(), ":")
 			y.rest = y.rest[1:]
 		}
 		y.value(deeper, opening == '[')

@@ -55,11 +55,39 @@ func TestTheSuggestedCommandsLeadFromAPlanToTheOrphans(t *testing.T) {
 	assert.Subset(t, rows[0], []string{"instanceID", "label:kyma-project.io/global-account-id"})
 	assert.Subset(t, rows[1], []string{"member-1", "forced", "true", "ServiceInstance", "acme", forced.cluster("member-1").Decisions[1].LeftBehind["instanceID"]})
 	assert.Equal(t, []string{"offline", "unknown"}, rows[2][:2])
+}
 
-	// The plan could not reach that member, so no retry may touch it.
-	f.hub.Register("offline", f.member.Access, "kyma-project.io/broker-plan-name=trial")
-	again := f.run(suggestedArguments(t, forced.Stdout, "Next")...).exits(0)
-	assert.Contains(t, again.Stdout, "nothing to do on 2 members")
+func TestTheSuggestedCommandsLeadPastWhatAPlanDidNotApprove(t *testing.T) {
+	t.Parallel()
+	const trial = "kyma-project.io/broker-plan-name=trial"
+	f := newFixture(t, 2, trial)
+	for _, m := range f.members {
+		m.InstallBTP()
+		m.Create(sandbox.BTPInstance("shop", "db"))
+		m.OperateBTP(0)
+	}
+	late := f.members[1]
+	f.hub.Register(late.Name, late.Unreachable(), trial)
+	run := f.run("plan", "btp-cleanup", "--all", "--set", "active=true").exits(1)
+	f.hub.Register(late.Name, late.Access, trial)
+	f.member.Create(sandbox.BTPInstance("shop", "unplanned"))
+
+	var commands []string
+	for range 6 {
+		if !strings.Contains(run.Stdout, "\nNext:") {
+			break
+		}
+		args := suggestedArguments(t, run.Stdout, "Next")
+		if commands = append(commands, args[0]); args[0] == "apply" {
+			args = append(args, "--yes")
+		}
+		run = f.run(args...)
+	}
+	run.exits(0)
+	assert.Equal(t, []string{"apply", "retry", "apply", "plan", "apply"}, commands)
+	for _, m := range f.members {
+		assert.Empty(t, m.Keys(sandbox.BTPInstances), m.Name)
+	}
 }
 
 func TestATerminalShowsWhatTheRunWaitsFor(t *testing.T) {
