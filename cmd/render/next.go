@@ -49,12 +49,9 @@ func (v *view) nextCommands() []suggestion {
 		}
 	case r.Summary.Unfinished() == 0:
 		return nil
-	case v.onlyBlockedBy(result.CauseUnplanned):
-		// Any retry would stop at the same approval.
-		return v.replanCommand()
 	case v.isPlan():
 		return []suggestion{v.suggest("Next", verb)}
-	case v.onlyBlockedBy(result.CauseUnplanned, result.CauseNotApproved):
+	case !slices.ContainsFunc(r.Clusters, retryCanFinish):
 		return []suggestion{v.suggest("Next", verb, "--dry-run")}
 	case run.Wait != nil:
 		flags = []string{"--wait", run.Wait.String()}
@@ -71,10 +68,13 @@ func (v *view) suggest(label, verb string, flags ...string) suggestion {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	return suggestion{label, join(" ", v.program(), verb, shellQuote(path), strings.Join(flags, " "))}
+	return suggestion{label, join(" ", cmp.Or(v.Program, "fleetsweep"), verb, shellQuote(path), strings.Join(flags, " "))}
 }
 
-func (v *view) program() string { return cmp.Or(v.Program, "fleetsweep") }
+// retryCanFinish is false where a retry would only stop at the same approval again.
+func retryCanFinish(c result.Cluster) bool {
+	return c.NeedsUndo() || !c.Outcome.Finished() && c.Reason != result.CauseUnplanned && c.Reason != result.CauseNotApproved
+}
 
 // commandLines are never cut or wrapped, so that they can be copied.
 func (v *view) commandLines(commands []suggestion) []string {

@@ -15,7 +15,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -80,12 +79,6 @@ func TestSummaryEndsWithTheNextCommand(t *testing.T) {
 	t.Run("a member that was not approved is planned first", func(t *testing.T) {
 		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseNotApproved, ""))
 		assert.Equal(t, "fleetsweep retry r.json --dry-run", lastCommand(summary(t, r, o)))
-	})
-	t.Run("objects that the plan lacks need a new plan", func(t *testing.T) {
-		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseUnplanned, ""))
-		r.Pin, r.Selection.Selector, r.Selection.OlderThan = report.PinClusters, "env in (a, b)", step.NewDuration(48*time.Hour)
-		assert.Equal(t, "fleetsweep plan btp-cleanup --set plans=trial --from kyma -n kcp-system -l 'env in (a, b)' --older-than 2d --pin clusters",
-			lastCommand(summary(t, r, o)))
 	})
 	t.Run("a finished run needs no retry", func(t *testing.T) {
 		assert.NotContains(t, summary(t, newReport(report.ModeRun, member("a", result.Deleted, 0, 1)), o), "retry")

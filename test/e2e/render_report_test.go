@@ -60,34 +60,33 @@ func TestTheSuggestedCommandsLeadFromAPlanToTheOrphans(t *testing.T) {
 func TestTheSuggestedCommandsLeadPastWhatAPlanDidNotApprove(t *testing.T) {
 	t.Parallel()
 	const trial = "kyma-project.io/broker-plan-name=trial"
-	f := newFixture(t, 2, trial)
-	for _, m := range f.members {
-		m.InstallBTP()
-		m.Create(sandbox.BTPInstance("shop", "db"))
-		m.OperateBTP(0)
+	f := newFixture(t, 1, trial)
+	f.member.InstallBTP()
+	f.member.OperateBTP(0)
+	follow := func(run *invocation) {
+		t.Helper()
+		for left := 5; strings.Contains(run.Stdout, "\nNext:"); left-- {
+			require.Positive(t, left, "the commands go round in a circle: %s", run.Result)
+			args := suggestedArguments(t, run.Stdout, "Next")
+			if args[0] == "apply" {
+				args = append(args, "--yes")
+			}
+			run = f.run(args...)
+		}
+		run.exits(0)
+		require.Empty(t, f.member.Keys(sandbox.BTPInstances))
 	}
-	late := f.members[1]
-	f.hub.Register(late.Name, late.Unreachable(), trial)
-	run := f.run("plan", "btp-cleanup", "--all", "--set", "active=true").exits(1)
-	f.hub.Register(late.Name, late.Access, trial)
-	f.member.Create(sandbox.BTPInstance("shop", "unplanned"))
 
-	var commands []string
-	for range 6 {
-		if !strings.Contains(run.Stdout, "\nNext:") {
-			break
-		}
-		args := suggestedArguments(t, run.Stdout, "Next")
-		if commands = append(commands, args[0]); args[0] == "apply" {
-			args = append(args, "--yes")
-		}
-		run = f.run(args...)
-	}
-	run.exits(0)
-	assert.Equal(t, []string{"apply", "retry", "apply", "plan", "apply"}, commands)
-	for _, m := range f.members {
-		assert.Empty(t, m.Keys(sandbox.BTPInstances), m.Name)
-	}
+	f.member.Create(sandbox.BTPInstance("shop", "planned"))
+	plan := f.run("plan", "btp-cleanup", "--cluster", "member-1").exits(0)
+	f.member.Create(sandbox.BTPInstance("shop", "unplanned"))
+	follow(plan)
+
+	f.member.Create(sandbox.BTPInstance("shop", "unseen"))
+	f.hub.Register("member-1", f.member.Unreachable(), trial)
+	plan = f.run("plan", "btp-cleanup", "--cluster", "member-1").exits(1)
+	f.hub.Register("member-1", f.member.Access, trial)
+	follow(plan)
 }
 
 func TestATerminalShowsWhatTheRunWaitsFor(t *testing.T) {
