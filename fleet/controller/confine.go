@@ -32,6 +32,13 @@ func (c confined) Resolve(ctx context.Context, env policies.Env) (policies.Resol
 	if errs := outsideNamespace(resolution.Steps, c.namespace, field.NewPath("steps")); len(errs) > 0 {
 		return policies.Resolution{}, &policies.Refusal{Reason: reasonOutside, Message: errs[0].Error()}
 	}
+	// A member's first lists go out with the request for its ID. Those that a Sweep has written wait for the answer,
+	// which may be that the member is the hub.
+	if c.Saved().Origin == policies.OriginSteps && slices.ContainsFunc(resolution.Steps, func(s step.Step) bool { return s.Needs(step.Member) }) {
+		if _, err := env.Connect(ctx, step.Member); err != nil {
+			return policies.Resolution{}, err
+		}
+	}
 	for i := range resolution.Steps {
 		s := &resolution.Steps[i]
 		for j := range s.Unless {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -50,7 +51,9 @@ func (r *reconciler) launch(sweep *v1.Sweep, j *job) {
 		case r.wake <- event.GenericEvent{Object: sweep}:
 		case <-r.background.life.Done():
 		}
-		debug.FreeOSMemory() // The next run may be a day away.
+		// The next run may be a day away. It takes two collections to empty the pools of buffers.
+		runtime.GC()
+		debug.FreeOSMemory()
 	})
 }
 

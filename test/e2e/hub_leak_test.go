@@ -51,7 +51,7 @@ func TestHubHoldsNothingBetweenScheduledRuns(t *testing.T) {
 
 	// One goroutine or socket for each run, or two KiB for each member and run, is beyond these.
 	for series, slack := range map[string]float64{
-		"go_goroutines": runs / 2, "process_open_fds": runs / 2, "go_memstats_heap_alloc_bytes": 2 << 20,
+		"go_goroutines": runs / 2, "process_open_fds": runs / 2, "go_gc_heap_live_bytes": 2 << 20,
 	} {
 		require.Contains(t, before, series)
 		var now float64

@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -144,4 +146,37 @@ func TestOfTwoHubsOneActsAndLosingTheLeaseStopsIt(t *testing.T) {
 	status := f.awaitRun(1)
 	assert.Equal(t, hubSummary{result.Deleted: 1}, status.Summary)
 	assert.Len(t, f.member.Audit().Writes(), 1)
+}
+
+func TestHubLeavesEvenItsUndoToWhoeverTookTheLease(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	held := hubLitter(f.member, "held", "example.com/held")
+	f.member.AddWebhook(sandbox.Webhook{Name: "gone", Resource: "configmaps", Operations: "UPDATE"})
+	var bypassed atomic.Bool
+	var stalled atomic.Int32
+	link := f.member.Link(func(x *sandbox.Exchange) {
+		if x.Is("patch", "validatingwebhookconfigurations") {
+			bypassed.Store(true)
+		} else if x.Is("patch", "configmaps") && bypassed.Load() && stalled.Add(1) == 1 {
+			x.Hang()
+		}
+	})
+	f.hub.Register(f.member.Name, link.Access)
+	hub := f.startHub("--leader-elect")
+	f.applySweep(strings.Replace(hubRun, "force: {", "force: {webhooks: [gone], ", 1) + ", force: true, wait: 100ms")
+	sandbox.Eventually(t, "a write under the bypass", func() bool { return stalled.Load() > 0 })
+
+	mark := f.member.Mark()
+	f.hub.Patch("leases.coordination.k8s.io", controller.LeaseName, `{"spec":{"holderIdentity":"another"}}`)
+	assert.Equal(t, 1, hub.Wait().Code)
+	assert.Empty(t, f.member.AuditSince(mark).Writes().Strings())
+	require.True(t, f.hubReport(f.sweepStatus().CurrentRun.Report).Clusters[0].NeedsUndo())
+
+	f.startHub()
+	status := f.awaitRun(1)
+	assert.Equal(t, hubSummary{result.Forced: 1}, status.Summary)
+	assert.Zero(t, status.NeedUndo)
+	assert.True(t, f.member.Gone("configmaps", held))
+	assert.NotContains(t, fmt.Sprint(f.member.Get("validatingwebhookconfigurations", "gone").Object["webhooks"]), "fleetsweep")
 }
