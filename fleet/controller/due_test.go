@@ -163,9 +163,9 @@ func TestOnlyTakingBackAPermissionStopsARun(t *testing.T) {
 func TestRetriesBackOffAndRunOut(t *testing.T) {
 	l := newTimeline(t, v1.SweepSpec{Retries: 8})
 	l.starts(0, v1.TriggerSpec)
-	for _, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+	for _, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 		l.end(1)
-		l.rests(minutes*time.Minute - time.Second)
+		l.rests(time.Duration(minutes)*time.Minute - time.Second)
 		assert.Equal(t, time.Second, untilNext(&l.Status, l.now))
 		l.starts(time.Second, v1.TriggerRetries)
 		assert.Equal(t, l.Status.LastRun.Report, l.Status.CurrentRun.Continues)

@@ -24,7 +24,7 @@ func parseSchedule(text, zoneName string) (*schedule, error) {
 		return nil, fmt.Errorf("spec.timeZone: %q is not a time zone that the hub knows", zoneName)
 	}
 	// DowOrDom gives the two day fields the meaning that they have in a CronJob.
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
 	ticks, err := parser.WithMinEveryInterval(time.Second).WithMaxSearchYears(8).Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("spec.schedule: %w", err)

@@ -150,7 +150,7 @@ func TestHubChartIsValidWithEveryOption(t *testing.T) {
 	f.admitAsRestricted(hubDecode[appsv1.Deployment](f, f.hub.Get("deployments.apps", "fleetsweep")).Spec.Template.Spec)
 
 	assert.Contains(t, f.renderChart("replicas=2").Stderr, "ReadWriteMany")
-	assert.Contains(t, f.renderChart("persistance.enabled=false").Stderr, "persistance")
+	assert.Contains(t, f.renderChart("replicaCount=2").Stderr, "replicaCount")
 }
 
 func TestShardJobsCoverTheFleetAndMergeTheirReports(t *testing.T) {

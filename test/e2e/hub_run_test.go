@@ -68,7 +68,7 @@ func TestHubReportsAStuckMemberAndForcesItOnRequest(t *testing.T) {
 		`fleetsweep_runs_total{mode="run",state="Warning",sweep="tidy"}`:       3,
 		`fleetsweep_run_duration_seconds_count{sweep="tidy"}`:                  3,
 	} {
-		assert.EqualValues(t, want, metrics[series], series)
+		assert.Equal(t, want, int(metrics[series]), series)
 	}
 	reports, err := filepath.Glob(f.hubReportPath("2*"))
 	require.NoError(t, err)
