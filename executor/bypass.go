@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -107,8 +108,8 @@ type undoKey struct{}
 // that has stopped being eligible.
 func IsUndoing(ctx context.Context) bool { return ctx.Value(undoKey{}) != nil }
 
-// undo takes out every bypass that may be in place.
-func (r *run) undo(ctx context.Context) error {
+// undo takes out every bypass that may be in place on the given clusters.
+func (r *run) undo(ctx context.Context, sides ...step.Side) error {
 	if r.DryRun {
 		return nil
 	}
@@ -116,7 +117,7 @@ func (r *run) undo(ctx context.Context) error {
 	defer cancel()
 	var stop error
 	for _, d := range r.ledger.Decisions() {
-		if !d.NeedsUndo() {
+		if !d.NeedsUndo() || !slices.Contains(sides, cmp.Or(d.On, step.Member)) {
 			continue
 		}
 		err := errors.New("there is no connection")

@@ -33,8 +33,8 @@ func scanFor(targets []*item) scope {
 	return s
 }
 
-// checkCascades looks at what would go with each target. It notes the targets that this blocks, and returns
-// the others, with the records of all that they take along.
+// checkCascades looks at what would go with each target. It returns the targets that nothing there forbids
+// to go, with the records of all that they take along, and puts what blocks the others among the obstacles.
 func (p *pass) checkCascades(ctx context.Context, t *task, targets []*item) (cleared []*item, along []result.Object, _ error) {
 	if len(targets) == 0 {
 		return nil, nil, nil
@@ -52,23 +52,45 @@ func (p *pass) checkCascades(ctx context.Context, t *task, targets []*item) (cle
 	for _, it := range targets {
 		members, err := c.of(it)
 		var obstacle finding
-		if err == nil && !it.Terminating() {
+		if err == nil {
 			obstacle, err = c.obstacle(ctx, it, members)
 		}
-		switch {
-		case kube.IsConnectionFailure(err):
+		if kube.IsConnectionFailure(err) {
 			return nil, nil, err
-		case err != nil:
+		} else if err != nil {
 			stop := Explain(err)
-			p.find(t, it, blockedf(stop.Cause, "what would go with it cannot be seen: %s", stop.Message))
-		case obstacle.outcome != skipped:
-			p.find(t, it, obstacle)
-		default:
+			obstacle = blockedf(stop.Cause, "what would go with it cannot be seen: %s", stop.Message)
+		}
+		if obstacle.outcome == skipped {
 			cleared = append(cleared, it)
+		} else {
+			p.obstacles[it.UID] = obstacle
+		}
+		// One that is terminating may go of its own accord, whatever it takes along.
+		if obstacle.outcome == skipped || it.Terminating() {
 			along = append(along, c.accept(it, members)...)
 		}
 	}
 	return cleared, along, nil
+}
+
+// unobstructed notes the targets whose write is blocked by what it would take along, and returns the others.
+func (p *pass) unobstructed(t *task, targets []*item) []*item {
+	return slices.DeleteFunc(targets, func(it *item) bool {
+		obstacle, found := p.obstacles[it.UID]
+		// A delete step has nothing to send to an object that is terminating.
+		if found = found && (t.verb != step.Delete || !it.Terminating()); found {
+			p.find(t, it, obstacle)
+		}
+		return found
+	})
+}
+
+// removing returns the targets that a task's write sends on their way.
+func (t *task) removing(targets []*item) []*item {
+	return slices.DeleteFunc(slices.Clone(targets), func(it *item) bool {
+		return t.verb == step.Mark || t.verb == step.Release && !it.Terminating()
+	})
 }
 
 // cascade works out what goes with the targets of one task.
@@ -91,7 +113,7 @@ func (c *cascade) of(target *item) ([]*item, error) {
 		o := queue[i].Object
 		next := c.family.items(c.family.orphanedBy(o, doomed), target.UID)
 		if o.Resource.Is(kube.Namespaces) {
-			next = append(next, c.family.items(c.family.contents[o.Name], target.UID)...)
+			next = append(next, c.family.items(c.family.Contents[o.Name], target.UID)...)
 		} else if o.Resource.Is(claims) {
 			if err := c.readVolumes(); err != nil {
 				return nil, err
@@ -149,10 +171,18 @@ func (c *cascade) obstacle(ctx context.Context, target *item, members []*item) (
 		}
 		instances := slices.DeleteFunc(c.family.items(list.Items, ""), func(it *item) bool { return c.DryRun && c.going[it.UID] })
 		if len(instances) > 0 {
-			return blockedf(result.CauseCRDInstances, "CRD %s still has %s; delete those first", it.Name, enumerate(instances)), nil
+			crd := "it"
+			if it != target {
+				crd = "CRD " + it.Name + " would go with it, but"
+			}
+			return blockedf(result.CauseCRDInstances, "%s still has %s; delete those first", crd, enumerate(instances)), nil
 		}
 	}
-	for _, gap := range c.family.gaps {
+	// Somebody else has deleted what is released, and a namespace that is forced records its gaps.
+	if target.Terminating() && (c.task.verb == step.Release || target.Resource.Is(kube.Namespaces)) {
+		return finding{}, nil
+	}
+	for _, gap := range c.family.Gaps {
 		if c.matters(gap, holdsNamespace) {
 			return finding{}, gap.Err
 		}
@@ -189,21 +219,28 @@ func (c *cascade) matters(gap kube.Gap, holdsNamespace bool) bool {
 	})
 }
 
-// accept counts a target and its cascade as going, and returns the cascade's records.
+// accept counts a target and its cascade as going, and returns the records that this adds.
 func (c *cascade) accept(target *item, members []*item) []result.Object {
 	c.going[target.UID] = true
-	if c.DryRun {
+	if c.DryRun && c.task.verb == step.Delete {
 		c.doomed[target.UID] = true
 	}
-	records := make([]result.Object, len(members))
-	for i, it := range members {
-		c.going[it.UID], records[i] = true, it.record(c.task, result.ObjectCascade)
-		switch {
-		case c.DryRun:
+	var records []result.Object
+	for _, it := range members {
+		c.going[it.UID] = true
+		if c.DryRun {
 			c.doomed[it.UID] = true
-		case !target.Resource.Is(kube.Namespaces) || it.Namespace != target.Name: // a namespace outlasts its contents
-			records[i].Resource = it.Resource.String()
-			c.dependents[it.UID] = &dependent{task: c.task, record: records[i], resource: it.Resource}
+			records = append(records, it.record(c.task, result.ObjectCascade))
+			continue
+		}
+		if known, _ := c.ledger.Object(it.UID); c.task.selectors == nil || known.Outcome == result.ObjectForced || known.Outcome == result.ObjectPending {
+			continue // it is on record in its own right, or with the target that this one goes with
+		}
+		// A namespace outlasts its contents, so those need no following.
+		it.followed = !target.Resource.Is(kube.Namespaces) || it.Namespace != target.Name
+		records = append(records, it.record(c.task, result.ObjectCascade))
+		if it.followed {
+			c.dependents[it.UID] = &dependent{task: c.task, record: records[len(records)-1], resource: it.Resource}
 		}
 	}
 	return records

@@ -28,10 +28,13 @@ func (p *pass) delete(ctx context.Context, t *task, judge judge, targets []*item
 	}
 	var along []result.Object
 	if t.selectors != nil { // the contents of a namespace were looked at with it
+		live = p.cameBack(t, live)
+		unscanned := slices.DeleteFunc(slices.Clone(going), func(it *item) bool { return t.attempts[it.UID] != nil && t.attempts[it.UID].scanned })
 		var err error
-		if live, along, err = p.checkCascades(ctx, t, p.cameBack(t, live)); err != nil {
+		if _, along, err = p.checkCascades(ctx, t, slices.Concat(live, unscanned)); err != nil {
 			return err
 		}
+		live = p.unobstructed(t, live)
 	}
 	if len(live)+len(going) == 0 {
 		return p.lastResort(ctx, t, judge, overdue)

@@ -37,11 +37,13 @@ func (d *dependent) query() kube.Query {
 func (p *pass) awaitDependents(ctx context.Context) error {
 	left, err := p.livingDependents()
 	if err != nil || len(left) == 0 || p.DryRun {
+		p.planned = p.planned || len(left) > 0
 		return err
 	}
 	// Those of one task are waited for at a time, since its cluster and its wait are theirs.
-	t := p.dependents[slices.MinFunc(left, func(a, b *item) int { return p.dependents[a.UID].task.index - p.dependents[b.UID].task.index }).UID].task
-	left = slices.DeleteFunc(left, func(it *item) bool { return p.dependents[it.UID].task != t })
+	taskOf := func(it *item) *task { return p.dependents[it.UID].task }
+	t := taskOf(slices.MinFunc(left, func(a, b *item) int { return taskOf(a).index - taskOf(b).index }))
+	left = slices.DeleteFunc(left, func(it *item) bool { return taskOf(it) != t })
 	var until time.Time
 	for _, it := range left {
 		if it.Terminating() {
@@ -55,14 +57,21 @@ func (p *pass) awaitDependents(ctx context.Context) error {
 	}
 
 	earlier := len(p.findings)
-	_ = p.readBodies(t, left) // without them, a diagnosis only lacks the operator's words
+	var going []*item
 	for _, it := range left {
-		f := stuckf(result.CauseDependent, "it should have gone with its owner or claim; check the controller that deletes it")
-		if it.Terminating() {
-			f = p.diagnose(ctx, &task{Step: &step.Step{On: t.On}, verb: step.Delete, cluster: t.cluster}, it)
+		switch f, protected, err := p.protection(ctx, t, it); {
+		case err != nil:
+			return err
+		case !it.Terminating():
+			p.find(t, it, stuckf(result.CauseDependent, "it should have gone with its owner or claim; check the controller that deletes it"))
+		case protected:
+			p.find(t, it, stuckf(result.CauseDependent, "it is going with its owner, and is not forced: %s", f.message))
+		default:
+			going = append(going, it)
 		}
-		p.find(t, it, f)
-		p.findings[len(p.findings)-1].Resource = it.Resource.String()
+	}
+	if err := p.lastResort(ctx, t.following(), p.unprotected(t), going); err != nil {
+		return err
 	}
 	return stopFor(p.findings[earlier:])
 }
@@ -88,7 +97,7 @@ func (p *pass) livingDependents() ([]*item, error) {
 		}
 		for _, o := range list.Items {
 			if d := p.dependents[o.UID]; d != nil {
-				found[d] = &item{Object: o, list: list, with: d.record.With}
+				found[d] = &item{Object: o, list: list, with: d.record.With, followed: true}
 			}
 		}
 	}
@@ -108,6 +117,9 @@ func (p *pass) livingDependents() ([]*item, error) {
 			p.ledger.Forget(uid)
 		default:
 			record.Outcome, record.Cause, record.Message, record.Resource = result.ObjectCascade, "", "", ""
+			if p.forced[uid] {
+				record.Outcome = result.ObjectForced
+			}
 			p.ledger.Apply(result.Event{Objects: []result.Object{record}})
 		}
 	}

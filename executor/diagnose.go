@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,10 +42,8 @@ func (p *pass) diagnose(ctx context.Context, t *task, it *item) finding {
 	if len(finalizers) == 0 {
 		return stuckf(result.CauseTerminating, "it has no finalizer, but has not gone; for a Pod, check its node")
 	}
-	if dead, _ := p.deadWebhooks(t.cluster, func(hook *webhook) bool {
-		return len(p.bypassed[webhookKey{t.cluster, hook.Name}]) == 0 && p.gatesUpdates(t.cluster, hook, it.Object)
-	}); len(dead) > 0 {
-		f := p.deadWebhook(t, dead[0])
+	if hook, found := p.deadGate(t.cluster, admissionv1.Update, it.Object); found {
+		f := p.deadWebhook(t, hook)
 		f.message = fmt.Sprintf("finalizer %s cannot be taken off: %s", strings.Join(finalizers, ", "), f.message)
 		if said := lastWords(it.Object); said != "" {
 			f.message += fmt.Sprintf(" (its operator last said %q)", said)
@@ -51,19 +51,30 @@ func (p *pass) diagnose(ctx context.Context, t *task, it *item) finding {
 		return f
 	}
 	if slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
-		if f, err := p.census(t.cluster, scanFor([]*item{it}))(); err == nil && len(f.dependents[it.UID]) > 0 {
-			return stuckf(result.CauseDependent, "it is deleted in the foreground, and waits for %s; free that", enumerate(f.items(f.dependents[it.UID], it.UID)))
+		if f, err := p.census(t.cluster, scanFor([]*item{it}))(); err == nil && len(f.Dependents[it.UID]) > 0 {
+			return stuckf(result.CauseDependent, "it is deleted in the foreground, and waits for %s; free that", enumerate(f.items(f.Dependents[it.UID], it.UID)))
 		}
 	}
 
-	message := "finalizer " + strings.Join(finalizers, ", ") + " remains"
+	return p.diagnoseFinalizers(t, it, finalizers)
+}
+
+func (p *pass) diagnoseFinalizers(t *task, it *item, finalizers []string) finding {
+	message := "finalizer " + finalizers[0] + " remains"
+	if len(finalizers) > 1 {
+		message = "finalizers " + strings.Join(finalizers, ", ") + " remain"
+	}
 	if said := lastWords(it.Object); said != "" {
 		message += `, and its operator last said "` + said + `"`
 	}
-	if len(t.forceable(it.Object)) > 0 && !p.Force {
+	switch {
+	case len(t.forceable(it.Object)) > 0 && !p.Force:
 		return stuckf(result.CauseFinalizer, "%s; repair the operator, or retry with --force", message)
+	case t.Force != nil && step.MatchAny(t.Force.Finalizers, finalizers[0]) && !t.Force.Covers(finalizers[0]):
+		return stuckf(result.CauseFinalizer, "%s; repair its controller, or give its exact name under force.finalizers, since no pattern covers it", message)
+	default:
+		return stuckf(result.CauseFinalizer, "%s; repair its controller, or name it under force.finalizers", message)
 	}
-	return stuckf(result.CauseFinalizer, "%s; repair its controller, or name it under force.finalizers", message)
 }
 
 func (p *pass) diagnoseRefusal(t *task, refusal error) finding {
@@ -75,7 +86,7 @@ func (p *pass) diagnoseRefusal(t *task, refusal error) finding {
 		stop := Explain(refusal)
 		return blockedf(stop.Cause, "%s", stop.Message)
 	case admission.Denied:
-		return blockedf(result.CauseWebhookDenied, `%s denies it: "%s"; a denial is final, so satisfy or remove that rule`, admission.Webhook, clip(admission.Detail))
+		return blockedf(result.CauseWebhookDenied, `admission rule %s denies it: "%s"; a denial is final, so satisfy or remove it`, admission.Webhook, clip(admission.Detail))
 	}
 	if dead, _ := p.deadWebhooks(t.cluster, func(hook *webhook) bool { return hook.Name == admission.Webhook }); len(dead) > 0 {
 		return p.deadWebhook(t, dead[0])
@@ -86,7 +97,9 @@ func (p *pass) diagnoseRefusal(t *task, refusal error) finding {
 
 func (p *pass) deadWebhook(t *task, hook *webhook) finding {
 	advice := "bring it back, or name it under force.webhooks"
-	if t.mayBypass(hook) && !p.Force {
+	if mark := step.KeptBy(hook.configuration, t.marks, time.Now()); mark != "" {
+		advice = "bring it back, since a configuration that is marked " + mark + " is not bypassed"
+	} else if t.mayBypass(hook) && !p.Force {
 		advice = "bring it back, or retry with --force to bypass it"
 	}
 	service := hook.ClientConfig.Service
@@ -101,7 +114,7 @@ func (p *pass) diagnoseNamespace(ctx context.Context, t *task, namespace *item) 
 	if err != nil {
 		return finding{}, false
 	}
-	contents := family.items(family.contents[namespace.Name], namespace.UID)
+	contents := family.items(family.Contents[namespace.Name], namespace.UID)
 	if it, why, protected, _ := p.firstProtected(ctx, t, contents); protected {
 		return stuckf(result.CauseNamespaceContents, "it still holds %s, and is not forced, since %s", describe(it.Object), why.message), true
 	}
@@ -121,16 +134,23 @@ func (p *pass) diagnoseNamespace(ctx context.Context, t *task, namespace *item) 
 	switch {
 	case len(holding) > 0:
 		return stuckf(result.CauseNamespaceContents, "it still holds %s: %s", enumerate(holding), p.diagnose(ctx, t, holding[0]).message), true
-	case len(family.gaps) > 0 && !hidesContents(family.gaps[0]):
-		stop := Explain(family.gaps[0].Err)
+	case len(family.Gaps) > 0 && !hidesContents(family.Gaps[0]):
+		stop := Explain(family.Gaps[0].Err)
 		return stuckf(stop.Cause, "the namespace controller cannot finish: %s", stop.Message), true
 	case len(contents) > 0:
+		for _, it := range contents {
+			if hook, found := p.deadGate(t.cluster, admissionv1.Delete, it.Object); found {
+				f := p.deadWebhook(t, hook)
+				f.message = fmt.Sprintf("it still holds %s, which cannot be deleted: %s", describe(it.Object), f.message)
+				return f, true
+			}
+		}
 		f := stuckf(result.CauseNamespaceContents, "it still holds %s, which the namespace controller has not deleted (%s); wait longer, or repair what refuses it",
 			enumerate(contents), cmp.Or(lastWords(namespace.Object), "it has said nothing yet"))
 		f.forceable = t.Force != nil
 		return f, true
-	case len(family.gaps) > 0:
-		stop := Explain(family.gaps[0].Err)
+	case len(family.Gaps) > 0:
+		stop := Explain(family.Gaps[0].Err)
 		return stuckf(stop.Cause, "its contents cannot be seen: %s", stop.Message), true
 	case len(namespace.Finalizers) == 0 && slices.Equal(specFinalizers(namespace.Object), []string{step.NamespaceFinalizer}):
 		return stuckf(result.CauseTerminating, "it is empty, but the namespace controller has not finished; wait longer, or check that it runs"), true
@@ -147,16 +167,28 @@ func (p *pass) diagnoseClaim(t *task, claim *item) (_ finding, found bool) {
 	if err != nil {
 		return finding{}, false
 	}
-	var users []*item
-	for _, o := range list.Items {
+	if p.claimUsers[list] == nil {
+		p.claimUsers[list] = podsByClaim(list.Items)
+	}
+	users := p.claimUsers[list][claim.Name]
+	return stuckf(result.CauseClaimInUse, "the claim is in use by %s; remove that Pod first", enumerate(users)), len(users) > 0
+}
+
+func podsByClaim(all []*kube.Object) map[string][]*item {
+	users := map[string][]*item{}
+	for _, o := range all {
 		pod, _ := kube.Decode[corev1.Pod](o)
-		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name || v.Ephemeral != nil && o.Name+"-"+v.Name == claim.Name
-		}) {
-			users = append(users, &item{Object: o})
+		for _, volume := range pod.Spec.Volumes {
+			claim := o.Name + "-" + volume.Name
+			if volume.PersistentVolumeClaim != nil {
+				claim = volume.PersistentVolumeClaim.ClaimName
+			} else if volume.Ephemeral == nil {
+				continue
+			}
+			users[claim] = append(users[claim], &item{Object: o})
 		}
 	}
-	return stuckf(result.CauseClaimInUse, "the claim is in use by %s; see that Pod off first", enumerate(users)), len(users) > 0
+	return users
 }
 
 // recreated is the finding for a target that came back once too often.

@@ -28,10 +28,15 @@ func (p *pass) edit(ctx context.Context, t *task, judge judge, targets []*item) 
 		}
 	}
 	due = p.cameBack(t, due)
+	_, along, err := p.checkCascades(ctx, t, t.removing(due))
+	if err != nil {
+		return err
+	}
+	due = p.unobstructed(t, due)
 	if len(due)+len(going) == 0 {
 		return p.lastResort(ctx, t, judge, overdue)
 	}
-	if err := p.begin(t, slices.Concat(due, going), nil); err != nil {
+	if err := p.begin(t, slices.Concat(due, going), along); err != nil {
 		return err
 	}
 	if len(due) == 0 {
@@ -42,7 +47,7 @@ func (p *pass) edit(ctx context.Context, t *task, judge judge, targets []*item) 
 		return p.await(ctx, p.watch(ctx, t, t.cluster, going, func(o *kube.Object) bool { return len(t.releasable(o)) == 0 }), until)
 	}
 
-	err := p.writeAll(ctx, t, judge, due, func(it *item) (err error) {
+	err = p.writeAll(ctx, t, judge, due, func(it *item) (err error) {
 		a := t.attempts[it.UID]
 		if t.verb == step.Mark {
 			err = t.cluster.Writer.Mark(ctx, it.Object, t.Labels, t.Annotations)

@@ -9,9 +9,12 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
@@ -86,6 +89,7 @@ type run struct {
 	notes      []string
 	absent     map[string]bool
 	approved   map[types.UID]bool
+	editable   map[types.UID]bool
 	touched    map[types.UID]bool
 	noted      map[*selector]bool
 	dependents map[types.UID]*dependent
@@ -110,7 +114,7 @@ type run struct {
 func Run(ctx context.Context, job Job) result.Cluster {
 	r := newRun(job)
 	last, err := r.passes(ctx)
-	if undoErr := r.undo(ctx); undoErr != nil {
+	if undoErr := r.undo(ctx, step.Member, step.Hub); undoErr != nil {
 		err = undoErr
 	}
 	return r.conclude(last, err)
@@ -119,7 +123,7 @@ func Run(ctx context.Context, job Job) result.Cluster {
 // Undo puts back the webhooks that an earlier run bypassed, and does nothing else.
 func Undo(ctx context.Context, job Job) (result.Cluster, error) {
 	r := newRun(job)
-	err := r.undo(ctx)
+	err := r.undo(ctx, step.Member, step.Hub)
 	return r.ledger.Cluster(), err
 }
 
@@ -131,6 +135,7 @@ func newRun(job Job) *run {
 		bypassed:     map[webhookKey][]time.Time{},
 		absent:       map[string]bool{},
 		approved:     map[types.UID]bool{},
+		editable:     map[types.UID]bool{},
 		touched:      map[types.UID]bool{},
 		noted:        map[*selector]bool{},
 		dependents:   map[types.UID]*dependent{},
@@ -143,6 +148,9 @@ func newRun(job Job) *run {
 		for _, uid := range job.Record.Approval.UIDs {
 			r.approved[uid] = true
 		}
+		for _, uid := range job.Record.Approval.Edits {
+			r.editable[uid] = true
+		}
 	}
 	for _, d := range job.Record.Decisions {
 		if d.Action == result.ActionForced {
@@ -153,9 +161,14 @@ func newRun(job Job) *run {
 }
 
 // passes repeats until a pass has nothing to do, or stops the member. It returns that last pass.
-func (r *run) passes(ctx context.Context) (*pass, error) {
+func (r *run) passes(ctx context.Context) (_ *pass, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
+		// A defect must not end the process while this member, or another, has a webhook bypassed.
+		if defect := recover(); defect != nil {
+			zerolog.Ctx(ctx).Error().Str("member", r.Record.Name).Bytes("stack", debug.Stack()).Msgf("panic: %v", defect)
+			err = fmt.Errorf("internal error, please report it with the log: %v", defect)
+		}
 		cancel()
 		r.background.Wait()
 		for _, cluster := range r.via {

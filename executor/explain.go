@@ -33,7 +33,7 @@ func Explain(err error) *result.Stop {
 	case unavailable:
 		return explain(result.Failed, result.CauseAPIService, "; bring its backend back, or delete the APIService")
 	case conversion:
-		return explain(result.Failed, result.CauseConversion, "; bring that webhook back")
+		return explain(result.Failed, result.CauseConversion, "; bring that webhook back, or serve the storage version")
 	case apierrors.IsUnauthorized(err):
 		return result.Stopf(result.Unreachable, result.CauseRefusedCredentials, "the server refuses the credentials (401); renew them, and retry")
 	case request != nil && kube.IsDenied(err):
@@ -44,6 +44,8 @@ func Explain(err error) *result.Stop {
 		return explain(result.Unreachable, result.CauseNoAnswer, "; check that the cluster is up, and retry")
 	case kube.IsConnectionFailure(err):
 		return explain(result.Unreachable, result.CauseNoConnection, "; check that the cluster is up, and retry")
+	case request != nil && kube.IsServerFault(err):
+		return explain(result.Failed, result.CauseError, "; check the API server, and retry")
 	default:
 		return explain(result.Failed, result.CauseError, "")
 	}

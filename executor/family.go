@@ -12,29 +12,17 @@ import (
 // maxOwnerDepth bounds the search for a living owner, since ownerReferences can form a cycle.
 const maxOwnerDepth = 8
 
-// family is a census, indexed by who owns and what contains each object.
+// family is a census, read as who owns and what contains each object.
 type family struct {
-	gaps       []kube.Gap
-	objects    map[types.UID]*kube.Object
-	lists      map[*kube.Resource]*kube.List
-	dependents map[types.UID][]*kube.Object
-	contents   map[string][]*kube.Object
+	*kube.Census
+	lists map[*kube.Resource]*kube.List
 }
 
 func newFamily(census *kube.Census) *family {
-	f := &family{
-		gaps: census.Gaps, objects: map[types.UID]*kube.Object{}, lists: map[*kube.Resource]*kube.List{},
-		dependents: map[types.UID][]*kube.Object{}, contents: map[string][]*kube.Object{},
-	}
+	f := &family{Census: census, lists: map[*kube.Resource]*kube.List{}}
 	for _, list := range census.Lists {
-		for _, o := range list.Items {
-			f.objects[o.UID], f.lists[o.Resource] = o, list
-			if o.Namespace != "" {
-				f.contents[o.Namespace] = append(f.contents[o.Namespace], o)
-			}
-			for _, owner := range o.OwnerReferences {
-				f.dependents[owner.UID] = append(f.dependents[owner.UID], o)
-			}
+		if len(list.Items) > 0 {
+			f.lists[list.Items[0].Resource] = list
 		}
 	}
 	return f
@@ -54,13 +42,13 @@ func (f *family) orphanedBy(o *kube.Object, doomed func(types.UID) bool) []*kube
 	if orphans(o) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(f.dependents[o.UID]), func(d *kube.Object) bool { return f.hasLivingOwner(d, doomed, 0) })
+	return slices.DeleteFunc(slices.Clone(f.Dependents[o.UID]), func(d *kube.Object) bool { return f.hasLivingOwner(d, doomed, 0) })
 }
 
 // hasLivingOwner errs towards no: an owner that the census does not have counts as gone.
 func (f *family) hasLivingOwner(o *kube.Object, doomed func(types.UID) bool, depth int) bool {
 	return depth < maxOwnerDepth && slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool {
-		owner := f.objects[ref.UID]
+		owner := f.Objects[ref.UID]
 		return owner != nil && !doomed(ref.UID) && !owner.Terminating() &&
 			(len(owner.OwnerReferences) == 0 || f.hasLivingOwner(owner, doomed, depth+1))
 	})

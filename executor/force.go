@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -47,14 +48,24 @@ func (p *pass) force(ctx context.Context, t *task, judge judge, targets []*item)
 		return err
 	}
 	terminating := slices.DeleteFunc(slices.Clone(targets), func(it *item) bool { return !it.Terminating() })
-	if len(terminating) == 0 {
+	if len(terminating) == 0 || t.Force == nil && t.verb != step.Release {
 		return nil
 	}
-	if len(t.first) > 0 && t.first[0].dormant {
-		for _, first := range t.first {
-			first.dormant = false
+	// Force completes a deletion, and so its cascade.
+	terminating, along, err := p.checkCascades(ctx, t, terminating)
+	if err != nil || len(terminating) == 0 {
+		return err
+	}
+	if err := p.begin(t, terminating, along); err != nil {
+		return err
+	}
+	for _, first := range t.first {
+		earlier := len(p.findings)
+		if err := p.advance(ctx, first); errors.Is(err, errReadAgain) || err != nil && stopFor(p.findings[earlier:]) == nil {
+			return err
+		} else if err != nil {
+			return nil // the findings say what is in the way
 		}
-		return errReadAgain
 	}
 	ready, err := p.emptyNamespaces(ctx, t, terminating)
 	if err != nil {
@@ -63,9 +74,6 @@ func (p *pass) force(ctx context.Context, t *task, judge judge, targets []*item)
 	ready = slices.DeleteFunc(ready, func(it *item) bool { return len(t.forceable(it.Object)) == 0 || !t.worthForcing(it.UID) })
 	if len(ready) == 0 {
 		return nil
-	}
-	if err := p.begin(t, ready, nil); err != nil {
-		return err
 	}
 	err = p.writeAll(ctx, t, judge, ready, func(it *item) error {
 		finalizers := t.forceable(it.Object)
@@ -80,6 +88,22 @@ func (p *pass) force(ctx context.Context, t *task, judge judge, targets []*item)
 		return err
 	}
 	return p.letSettle(ctx, t, errReadAgain)
+}
+
+// finishFirst sees off what force.first has started on, where the task's own targets have gone meanwhile.
+func (p *pass) finishFirst(ctx context.Context, t *task) error {
+	for _, first := range t.first {
+		var err error
+		if len(first.attempts) > 0 && p.Force && len(t.attempts) == 0 && !p.DryRun {
+			err = p.advance(ctx, first)
+		} else if len(first.attempts) > 0 {
+			_, err = p.selectTargets(first)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forceable returns the finalizers of a terminating object that the step allows to be forced.
@@ -103,6 +127,10 @@ func (t *task) forceable(o *kube.Object) []string {
 // strip takes finalizers off an object, once the decision to do so is on disk.
 func (p *pass) strip(ctx context.Context, t *task, it *item, action result.Action, finalizers []string, reason string) error {
 	decision, a := p.decision(t, it, action, finalizers, reason), t.attempts[it.UID]
+	p.run.mu.Lock()
+	earlier, repeated := p.ledger.Decision(decision)
+	p.run.mu.Unlock()
+	decision.Confirmed = earlier.Confirmed
 	if err := p.commit(result.Event{Decisions: []result.Decision{decision}}); err != nil {
 		return err
 	}
@@ -111,9 +139,8 @@ func (p *pass) strip(ctx context.Context, t *task, it *item, action result.Actio
 		remove = t.cluster.Writer.Finalize
 	}
 	err := remove(ctx, it.Object, finalizers)
-	decision.Confirmed = err == nil
-	a.decided = a.decided || err == nil || kube.MaybeApplied(err)
-	if !a.decided {
+	decision.Confirmed = decision.Confirmed || err == nil
+	if a.decided = repeated || err == nil || kube.MaybeApplied(err); !a.decided {
 		p.append(result.Event{Retracted: []result.Decision{decision}})
 		return err
 	}
@@ -148,7 +175,12 @@ func (r *run) decision(t *task, it *item, action result.Action, finalizers []str
 
 // giveUp notes why a target is still there, and why force has not removed it.
 func (p *pass) giveUp(ctx context.Context, t *task, it *item) {
-	f := p.diagnose(ctx, t, it)
+	f, forbidden := p.obstacles[it.UID]
+	if forbidden && p.Force {
+		f.message = "it is not forced: " + f.message
+	} else {
+		f = p.diagnose(ctx, t, it)
+	}
 	p.find(t, it, f)
 	if !it.Terminating() && f.cause != result.CauseWebhookDead {
 		return

@@ -109,6 +109,9 @@ func (p *pass) matching(cluster *kube.Cluster, sel *selector, body bool) ([]*ite
 		if err != nil {
 			return nil, err
 		}
+		if list.Absent && sel.Version == "" {
+			p.note("a guard holds nothing back, as " + sel.Resource + " is not served; if it should be, check the spelling")
+		}
 		for _, o := range list.Items {
 			if matches, err := sel.matches(o); err != nil {
 				return nil, err
@@ -189,7 +192,7 @@ func (g *guard) holders(it *item) ([]*item, error) {
 	for _, other := range candidates {
 		vars.Other = g.contents[other]
 		if holds, err := g.match.Holds(vars); err != nil {
-			return nil, exprError(err, other.Object, it.Object)
+			return nil, newConditionError(err, other.Object, it.Object)
 		} else if holds {
 			holders = append(holders, other)
 		}
@@ -202,12 +205,16 @@ func (guards guards) hold(it *item) (finding, bool) {
 	for _, g := range guards {
 		holders, err := g.holders(it)
 		if err != nil {
-			return blockedf(result.CauseGuardError, "the guard on %s could not be judged: %s", g.Exists.Resource, Explain(err).Message), true
+			return blockedf(result.CauseGuardError, "the guard on %s could not be judged: %s", g.Exists.Resource, explainGuardError(err)), true
 		}
 		if len(holders) == 0 {
 			continue
 		}
-		f := blockedf(result.CauseGuard, "held by %s; %s", enumerate(holders), cmp.Or(g.Advice, "remove that first"))
+		advice := "remove that first"
+		if g.Then == step.Keep {
+			advice = "the policy keeps it while that exists"
+		}
+		f := blockedf(result.CauseGuard, "it is held by %s; %s", enumerate(holders), cmp.Or(g.Advice, advice))
 		switch g.Then {
 		case step.Keep:
 			f.outcome = result.ObjectKept
@@ -218,6 +225,13 @@ func (guards guards) hold(it *item) (finding, bool) {
 		return f, true
 	}
 	return finding{}, false
+}
+
+func explainGuardError(err error) string {
+	if _, ok := errors.AsType[conditionError](err); ok {
+		return clip(err.Error()) + "; correct the expression, with .?field where a field may be missing"
+	}
+	return Explain(err).Message
 }
 
 // awaitGuard watches what holds the targets, while the guard's wait lasts.

@@ -67,7 +67,7 @@ func (p *pass) judge(ctx context.Context, t *task, targets []*item) ([]*item, ju
 	for _, it := range unkept {
 		if f, held := guards.hold(it); held {
 			p.leave(t, it, f)
-		} else if f, held := p.unplanned(it); held {
+		} else if f, held := p.unplanned(t, it); held {
 			p.leave(t, it, f)
 		} else {
 			open = append(open, it)
@@ -93,7 +93,7 @@ func (p *pass) leave(t *task, it *item, f finding) {
 func (p *pass) protection(ctx context.Context, t *task, it *item) (finding, bool, error) {
 	f, held, err := p.keeps(ctx, t, it)
 	if !held && err == nil {
-		f, held = p.unplanned(it)
+		f, held = p.unplanned(t, it)
 	}
 	return f, held, err
 }
@@ -126,8 +126,8 @@ func (p *pass) keeps(ctx context.Context, t *task, it *item) (_ finding, kept bo
 }
 
 // unplanned says whether pinning rules an object out.
-func (p *pass) unplanned(it *item) (finding, bool) {
-	if !p.PinObjects || p.approved[it.UID] || it.selector == nil && isIncidental(it.Object) {
+func (p *pass) unplanned(t *task, it *item) (finding, bool) {
+	if !p.PinObjects || p.approved[it.UID] || t.verb != step.Delete && p.editable[it.UID] || it.selector == nil && isIncidental(it.Object) {
 		return finding{}, false
 	}
 	return finding{outcome: result.ObjectUnplanned, cause: result.CauseUnplanned, message: "it is not in the approved plan; make a new plan to include it"}, true

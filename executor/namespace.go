@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -35,17 +34,13 @@ func (p *pass) emptyNamespaces(ctx context.Context, t *task, targets []*item) ([
 		if err != nil {
 			return nil, err
 		}
-		inside := f.items(f.contents[it.Name], it.UID)
-		_, _, protected, err := p.firstProtected(ctx, t, inside)
+		inside := f.items(f.Contents[it.Name], it.UID)
 		switch deadline := t.namespaceDeadline(it); {
-		case err != nil:
-			return nil, err
-		case protected || t.Force == nil:
 		case len(inside) > 0:
 			contents = append(contents, inside...)
-		case len(f.gaps) == 0 && slices.Contains(specFinalizers(it.Object), step.NamespaceFinalizer) && deadline.After(time.Now()):
+		case len(f.Gaps) == 0 && slices.Contains(specFinalizers(it.Object), step.NamespaceFinalizer) && deadline.After(time.Now()):
 			empty, until = append(empty, it), latest(until, deadline)
-		case !slices.ContainsFunc(f.gaps, hidesContents):
+		case !slices.ContainsFunc(f.Gaps, hidesContents):
 			ready = append(ready, it)
 		}
 	}
@@ -71,41 +66,41 @@ func hidesContents(gap kube.Gap) bool {
 func (t *task) namespaceDeadline(namespace *item) time.Time {
 	deadline := t.cluster.LocalTime(namespace.DeletionTimestamp.Time).Add(namespaceGrace)
 	switch {
-	case t.contents == nil:
+	case t.follower == nil:
 		return deadline
 	case t.Force.Covers(step.NamespaceFinalizer):
-		return latest(deadline, t.contents.lastWrite.Add(namespaceGrace))
+		return latest(deadline, t.follower.lastWrite.Add(namespaceGrace))
 	default:
-		return latest(deadline, t.contents.lastWrite.Add(namespaceBackoff))
+		return latest(deadline, t.follower.lastWrite.Add(namespaceBackoff))
 	}
 }
 
 // freeContents deletes and forces what is in a task's namespaces, under the task's own rules.
 func (p *pass) freeContents(ctx context.Context, t *task, contents []*item) error {
-	if t.contents == nil {
-		t.contents = &task{
-			Step: t.Step, index: t.index, verb: step.Delete, cluster: t.cluster, wait: t.wait, marks: t.marks,
-			attempts: map[types.UID]*attempt{}, delayed: map[types.UID]bool{}, lastWrite: time.Now(),
-		}
-	}
+	follower := t.following()
 	for _, it := range contents {
-		if t.contents.attempts[it.UID] == nil {
+		if follower.attempts[it.UID] == nil {
 			// A webhook that refuses them has had the namespace's wait to come back.
-			t.contents.attempts[it.UID] = &attempt{since: time.Now().Add(-t.wait)}
+			follower.attempts[it.UID], follower.lastWrite = &attempt{since: time.Now().Add(-t.wait)}, time.Now()
 		}
 	}
-	return p.delete(ctx, t.contents, func(ctx context.Context, it *item) bool {
+	return p.delete(ctx, follower, p.unprotected(t), contents)
+}
+
+// unprotected judges objects that no selector or guard applies to.
+func (p *pass) unprotected(t *task) judge {
+	return func(ctx context.Context, it *item) bool {
 		_, protected, err := p.protection(ctx, t, it)
 		return !protected && err == nil
-	}, contents)
+	}
 }
 
 // firstProtected returns the first of some objects that may not be touched.
 func (p *pass) firstProtected(ctx context.Context, t *task, items []*item) (_ *item, _ finding, found bool, _ error) {
 	for _, it := range items {
 		f, held, err := p.protection(ctx, t, it)
-		if !held && p.kept[it.UID] {
-			f, held = keptf(result.CauseCascade, "an earlier step keeps it; move or remove it"), true
+		if !held {
+			f, held = p.spared[it.UID]
 		}
 		if held || err != nil {
 			return it, f, held, err
@@ -120,11 +115,11 @@ func (p *pass) unchecked(t *task, it *item) string {
 		return ""
 	}
 	f, err := p.census(t.cluster, namespacedScan)()
-	if err != nil || len(f.gaps) == 0 {
+	if err != nil || len(f.Gaps) == 0 {
 		return "; the namespace was seen to be empty"
 	}
-	names := make([]string, len(f.gaps))
-	for i, gap := range f.gaps {
+	names := make([]string, len(f.Gaps))
+	for i, gap := range f.Gaps {
 		names[i] = strings.TrimPrefix(gap.Resource.String(), ".")
 	}
 	return "; the namespace was seen to be empty, but these could not be checked: " + strings.Join(names, ", ")

@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,7 +22,12 @@ type pass struct {
 	// findings describe the objects that are left as they are. Only those of the last pass are reported.
 	findings []result.Object
 	withheld []result.Decision
-	kept     map[types.UID]bool
+	keptAny  bool
+	// spared has the targets that are kept or that a guard holds, which no cascade may take either.
+	spared map[types.UID]finding
+	// obstacles has, for a terminating target, what forbids letting it go.
+	obstacles  map[types.UID]finding
+	claimUsers map[*kube.List]map[string][]*item
 	// doomed has what a plan has removed so far, in thought.
 	doomed        map[types.UID]bool
 	planned       bool
@@ -34,7 +38,8 @@ type pass struct {
 func (r *run) newPass(ctx context.Context) *pass {
 	return &pass{
 		run: r, view: newView(ctx, &r.background),
-		kept: map[types.UID]bool{}, doomed: map[types.UID]bool{}, knownWebhooks: map[*kube.Cluster][]*webhook{},
+		spared: map[types.UID]finding{}, obstacles: map[types.UID]finding{}, claimUsers: map[*kube.List]map[string][]*item{},
+		doomed: map[types.UID]bool{}, knownWebhooks: map[*kube.Cluster][]*webhook{},
 	}
 }
 
@@ -50,10 +55,11 @@ func (p *pass) walk(ctx context.Context) error {
 		if i == p.readAhead {
 			p.prefetch(p.tasks[i:])
 		}
-		if t.dormant {
-			continue
+		err := p.advance(ctx, t)
+		if err == nil {
+			err = p.finishFirst(ctx, t)
 		}
-		if err := p.advance(ctx, t); err != nil {
+		if err != nil {
 			p.readAhead = min(i+2, len(p.tasks))
 			return p.listRest(ctx, p.tasks[i+1:], err)
 		}
@@ -76,22 +82,15 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 	if err != nil || len(targets) == 0 {
 		return err
 	}
-	if t.IfNothingKept && len(p.kept) > 0 {
+	if t.IfNothingKept && p.keptAny {
 		p.note("step " + t.Name + " was left out, because something is kept")
 		return nil
 	}
-	// A hub step may take the member's credentials away, so nothing may be left to do with them.
-	if t.Side() == step.Hub && len(t.attempts) == 0 {
-		if err := p.awaitDependents(ctx); err != nil {
-			return err
-		}
-		if err := p.undo(ctx); err != nil {
-			return err
-		}
-	}
-
 	earlier := len(p.findings)
 	open, judge, err := p.judge(ctx, t, targets)
+	if err == nil && len(open) > 0 && t.Side() == step.Hub {
+		err = p.finishWithMember(ctx, t)
+	}
 	if err == nil && len(open) > 0 {
 		switch {
 		case p.DryRun:
@@ -118,6 +117,16 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 	return stop
 }
 
+// finishWithMember comes before a write to the hub, which may take the member's credentials away.
+func (p *pass) finishWithMember(ctx context.Context, t *task) error {
+	if len(t.attempts) == 0 {
+		if err := p.awaitDependents(ctx); err != nil {
+			return err
+		}
+	}
+	return p.undo(ctx, step.Member)
+}
+
 // find notes an object that is left as it is.
 func (p *pass) find(t *task, it *item, f finding) {
 	t.delayed[it.UID] = true
@@ -125,7 +134,10 @@ func (p *pass) find(t *task, it *item, f finding) {
 		return
 	}
 	if f.outcome == result.ObjectKept {
-		p.kept[it.UID] = true
+		p.keptAny = true
+	}
+	if f.outcome == result.ObjectKept || f.cause == result.CauseGuard || f.cause == result.CauseGuardError {
+		p.spared[it.UID] = f
 	}
 	record := it.record(t, f.outcome)
 	record.Cause, record.Message = f.cause, f.message
@@ -144,7 +156,7 @@ func (p *pass) listRest(ctx context.Context, rest []*task, stop error) error {
 		listed[o.UID] = true
 	}
 	p.prefetch(rest)
-	for _, t := range slices.DeleteFunc(slices.Clone(rest), func(t *task) bool { return t.dormant }) {
+	for _, t := range rest {
 		targets, _ := p.selectTargets(t) // the stop is the news, not an error here
 		for _, it := range targets {
 			if listed[it.UID] {
@@ -172,6 +184,7 @@ func (p *pass) pause(ctx context.Context, until time.Time) error {
 
 // idle runs a wait, after which everything must be read again.
 func (p *pass) idle(ctx context.Context, wait func()) error {
+	p.drop()
 	if p.Idle == nil {
 		wait()
 	} else if err := p.Idle(ctx, wait); err != nil {

@@ -11,13 +11,11 @@ import (
 
 // plan notes what a task would do to its targets, and from then on counts them as gone.
 func (p *pass) plan(ctx context.Context, t *task, targets []*item) error {
-	var along []result.Object
-	if t.verb == step.Delete {
-		var err error
-		if targets, along, err = p.checkCascades(ctx, t, targets); err != nil {
-			return err
-		}
+	_, along, err := p.checkCascades(ctx, t, t.removing(targets))
+	if err != nil {
+		return err
 	}
+	targets = p.unobstructed(t, targets)
 	if len(targets) == 0 {
 		return nil
 	}
@@ -80,7 +78,7 @@ func (p *pass) planContents(t *task, items []*item) error {
 func (p *pass) preview(t *task, targets []*item) error {
 	var items []*item
 	for _, it := range targets {
-		if !it.Terminating() && (!p.Force || t.verb != step.Delete) || t.verb == step.Release && !t.releaseIsForce(it.Object) {
+		if _, forbidden := p.obstacles[it.UID]; forbidden || !it.Terminating() && (!p.Force || t.verb != step.Delete) || t.verb == step.Release && !t.releaseIsForce(it.Object) {
 			continue
 		}
 		items = append(items, it)
@@ -89,7 +87,7 @@ func (p *pass) preview(t *task, targets []*item) error {
 			if err != nil {
 				return err
 			}
-			items = append(items, f.items(f.contents[it.Name], it.UID)...)
+			items = append(items, f.items(f.Contents[it.Name], it.UID)...)
 		}
 	}
 	items = slices.DeleteFunc(items, func(it *item) bool {

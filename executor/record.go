@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/fleetsweep/fleetsweep/executor/result"
 )
 
@@ -134,5 +136,11 @@ func (r *run) adopt(last *pass) {
 		default:
 		}
 	}
-	r.ledger.Apply(result.Event{Objects: last.findings, Decisions: last.withheld, Leftovers: last.leftovers})
+	// An object that one step would change and another keeps is, above all, part of the plan.
+	planned := map[types.UID]bool{}
+	findings := slices.DeleteFunc(last.findings, func(o result.Object) bool {
+		planned[o.UID] = planned[o.UID] || o.Outcome == result.ObjectPlanned
+		return planned[o.UID] && o.Outcome == result.ObjectKept
+	})
+	r.ledger.Apply(result.Event{Objects: findings, Decisions: last.withheld, Leftovers: last.leftovers})
 }

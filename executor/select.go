@@ -20,6 +20,8 @@ type item struct {
 	// selector is nil for an object that goes with another.
 	selector *selector
 	with     types.UID
+	// followed says that it is a dependent, which a retry has to look for.
+	followed bool
 }
 
 func (it *item) ref(t *task) result.Ref {
@@ -31,7 +33,11 @@ func (it *item) ref(t *task) result.Ref {
 }
 
 func (it *item) record(t *task, outcome result.ObjectOutcome) result.Object {
-	return result.Object{Ref: it.ref(t), Step: t.Name, Outcome: outcome, With: it.with}
+	record := result.Object{Ref: it.ref(t), Step: t.Name, Outcome: outcome, With: it.with}
+	if it.followed {
+		record.Resource = it.Resource.String()
+	}
+	return record
 }
 
 // queries returns the lists that show a selector's targets, and all that the task has touched.
@@ -76,7 +82,7 @@ func (p *pass) selectTargets(t *task) ([]*item, error) {
 				}
 				it := item{Object: o, list: list, selector: sel}
 				wanted, err := t.wants(&it)
-				if _, ok := errors.AsType[whereError](err); ok {
+				if _, ok := errors.AsType[conditionError](err); ok {
 					p.noteOnce(sel, fmt.Sprintf("step %s passed over the objects for which its where fails, such as %v", t.Name, err))
 				} else if err != nil {
 					return nil, fmt.Errorf("step %s: %w", t.Name, err)

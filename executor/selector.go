@@ -26,8 +26,8 @@ type selector struct {
 	objects map[types.NamespacedName]*step.ObjectRef
 }
 
-// whereError is a `where` that could not be evaluated for one object.
-type whereError struct{ error }
+// conditionError is an expression that could not be evaluated for one object.
+type conditionError struct{ error }
 
 func newSelector(target *step.Target, params map[string]string) (_ *selector, err error) {
 	s := &selector{Target: target, params: params}
@@ -70,7 +70,7 @@ func newSelector(target *step.Target, params map[string]string) (_ *selector, er
 	return s, nil
 }
 
-// matches judges one object. The error is a whereError, or a fault of the whole target.
+// matches judges one object. The error is a conditionError, or a fault of the whole target.
 func (s *selector) matches(o *kube.Object) (bool, error) {
 	if o.Namespace == "" && len(s.Namespaces) > 0 {
 		return false, fmt.Errorf("%s have no namespace: select them by names, not by namespaces", s.Resource)
@@ -100,17 +100,17 @@ func (s *selector) matches(o *kube.Object) (bool, error) {
 	}
 	holds, err := s.where.Holds(step.Vars{Object: content, Params: s.params})
 	if err != nil && !errors.Is(err, step.ErrExprCost) {
-		err = whereError{exprError(err, o)}
+		err = newConditionError(err, o)
 	}
 	return holds, err
 }
 
-// exprError leaves out an evaluation's message where it might quote a Secret.
-func exprError(err error, objects ...*kube.Object) error {
+// newConditionError leaves out an evaluation's message where it might quote a Secret.
+func newConditionError(err error, objects ...*kube.Object) error {
 	if slices.ContainsFunc(objects, func(o *kube.Object) bool { return o.Resource.Is(kube.Secrets) }) {
 		err = errors.New("the expression cannot be evaluated")
 	}
-	return fmt.Errorf("%s: %w", describe(objects[0]), err)
+	return conditionError{fmt.Errorf("%s: %w", describe(objects[0]), err)}
 }
 
 func (s *selector) ref(o *kube.Object) *step.ObjectRef {

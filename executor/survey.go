@@ -28,25 +28,21 @@ func (p *pass) survey(ctx context.Context) error {
 	var needs []need
 	all := map[types.UID]bool{}
 	for _, t := range p.tasks {
-		if t.dormant {
-			continue
-		}
-		targets, err := p.selectTargets(t)
+		open, err := p.unprotectedTargets(ctx, t)
 		if err != nil {
 			return err
 		}
-		var open []*item
-		for _, it := range targets {
-			switch f, held, err := p.protection(ctx, t, it); {
-			case err != nil:
-				return err
-			case !held:
-				open, all[it.UID] = append(open, it), true
-			case f.cause == result.CausePolicy:
-				p.keptByPolicy[it.UID] = f
-			}
+		for _, it := range open {
+			all[it.UID] = true
 		}
 		needs = append(needs, p.expect(t, open)...)
+		for i := 0; p.Force && len(open) > 0 && i < len(t.first); i++ {
+			dependents, err := p.unprotectedTargets(ctx, t.first[i])
+			if err != nil {
+				return err
+			}
+			needs = append(needs, p.expect(t.first[i], dependents)...)
+		}
 	}
 	p.surveyed = true
 	if err := p.checkMaxObjects(len(all)); err != nil {
@@ -54,6 +50,26 @@ func (p *pass) survey(ctx context.Context) error {
 	}
 	p.prefetchCensus()
 	return p.checkPermissions(ctx, needs)
+}
+
+// unprotectedTargets returns the targets that only a guard or a cascade could still hold.
+func (p *pass) unprotectedTargets(ctx context.Context, t *task) ([]*item, error) {
+	targets, err := p.selectTargets(t)
+	if err != nil {
+		return nil, err
+	}
+	var open []*item
+	for _, it := range targets {
+		switch f, held, err := p.protection(ctx, t, it); {
+		case err != nil:
+			return nil, err
+		case !held:
+			open = append(open, it)
+		case f.cause == result.CausePolicy:
+			p.keptByPolicy[it.UID] = f
+		}
+	}
+	return open, nil
 }
 
 func (r *run) checkMaxObjects(count int) error {

@@ -20,6 +20,8 @@ const (
 	maxRounds = 3
 	// minTries is how often an object that keeps changing is tried, however short the wait.
 	minTries = 3
+	// maxGraceSeconds is how much of an object's own grace period is added to the wait.
+	maxGraceSeconds = 60
 	// controllerGrace is the least time that Kubernetes' own controllers get, however short the wait.
 	controllerGrace = 3 * time.Second
 )
@@ -38,12 +40,12 @@ type task struct {
 	cluster   *kube.Cluster
 	wait      time.Duration
 	marks     []step.KeepMark
+	forcing   bool
 
-	// first are the tasks of force.first. Each is dormant until this task's wait is over.
-	first   []*task
-	dormant bool
-	// contents frees what is in this task's namespaces. It has no selectors.
-	contents *task
+	// first are the tasks of force.first, which only force takes up.
+	first []*task
+	// follower deals with what goes with this task's targets, under its rules. It has no selectors.
+	follower *task
 
 	// body says that targets are read whole from now on.
 	body bool
@@ -70,6 +72,8 @@ type attempt struct {
 	refusal error
 	// decided says that a decision's write has happened, or may have.
 	decided bool
+	// scanned says that what goes with the object is known.
+	scanned bool
 	// gone says that a watch has seen the object go.
 	gone bool
 }
@@ -91,13 +95,16 @@ func (r *run) prepare() error {
 		if err := r.addFirst(t); err != nil {
 			return err
 		}
-		r.tasks = append(append(r.tasks, t.first...), t)
+		r.tasks = append(r.tasks, t)
 	}
 	r.readAhead = len(r.tasks)
 
 	byName := map[string]*task{}
 	for _, t := range r.tasks {
 		byName[t.Name] = t
+		for _, first := range t.first {
+			byName[first.Name] = first
+		}
 	}
 	for _, o := range r.Record.Objects {
 		t := byName[o.Step]
@@ -115,7 +122,7 @@ func (r *run) prepare() error {
 func (r *run) newTask(s *step.Step, index int, wait time.Duration) (*task, error) {
 	verb, targets := s.Action()
 	t := &task{
-		Step: s, index: index, verb: verb, cluster: r.cluster(s.Side()), wait: wait, marks: s.KeepMarks(),
+		Step: s, index: index, verb: verb, cluster: r.cluster(s.Side()), wait: wait, marks: s.KeepMarks(), forcing: r.Force,
 		attempts: map[types.UID]*attempt{}, delayed: map[types.UID]bool{}, guardSince: map[*step.Guard]time.Time{},
 	}
 	for i := range targets {
@@ -145,15 +152,28 @@ func (r *run) addFirst(t *task) error {
 		if err != nil {
 			return err
 		}
-		first.dormant = true
 		t.first = append(t.first, first)
 	}
 	return nil
 }
 
+func (t *task) following() *task {
+	if t.follower == nil {
+		t.follower = &task{
+			Step: t.Step, index: t.index, verb: step.Delete, cluster: t.cluster, wait: t.wait, marks: t.marks, forcing: t.forcing,
+			attempts: map[types.UID]*attempt{}, delayed: map[types.UID]bool{},
+		}
+	}
+	return t.follower
+}
+
 // deadline is when the wait is over for a terminating object.
 func (t *task) deadline(o *kube.Object) time.Time {
 	start := t.cluster.LocalTime(o.DeletionTimestamp.Time)
+	// The timestamp is the end of a grace period. Only force has to sit out a long one.
+	if grace := o.DeletionGracePeriodSeconds; grace != nil && *grace > maxGraceSeconds && (!t.forcing || len(t.forceable(o)) == 0) {
+		start = start.Add(-time.Duration(*grace-maxGraceSeconds) * time.Second)
+	}
 	if a := t.attempts[o.UID]; a != nil && t.verb == step.Delete {
 		start = latest(start, a.written) // the timestamp is cut to the second
 	}

@@ -94,11 +94,16 @@ func (v *view) census(cluster *kube.Cluster, s scope) func() (*family, error) {
 	return v.censuses[key]
 }
 
+// drop lets go of all that was read, so that a member holds little while it waits.
+func (v *view) drop() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	clear(v.lists)
+	clear(v.censuses)
+}
+
 func (p *pass) prefetch(tasks []*task) {
 	for _, t := range tasks {
-		if t.dormant {
-			continue
-		}
 		for _, sel := range t.selectors {
 			for _, q := range t.queries(sel) {
 				p.list(t.cluster, q)

@@ -106,10 +106,21 @@ func (p *pass) hasBackend(cluster *kube.Cluster, ref *admissionv1.ServiceReferen
 	return false, nil
 }
 
-// gatesUpdates reports whether a change to an object, such as taking a finalizer off, fails with the webhook.
-func (p *pass) gatesUpdates(cluster *kube.Cluster, hook *webhook, o *kube.Object) bool {
+// deadGate returns a dead webhook, not yet bypassed, on which the operation fails for an object.
+func (p *pass) deadGate(cluster *kube.Cluster, operation admissionv1.OperationType, o *kube.Object) (_ *webhook, found bool) {
+	dead, _ := p.deadWebhooks(cluster, func(hook *webhook) bool { // a diagnosis makes do without
+		return len(p.bypassed[webhookKey{cluster, hook.Name}]) == 0 && p.gates(cluster, hook, operation, o)
+	})
+	if len(dead) == 0 {
+		return nil, false
+	}
+	return dead[0], true
+}
+
+// gates reports whether an operation on an object fails when the webhook does.
+func (p *pass) gates(cluster *kube.Cluster, hook *webhook, operation admissionv1.OperationType, o *kube.Object) bool {
 	covers := func(rule admissionv1.RuleWithOperations) bool {
-		return (slices.Contains(rule.Operations, admissionv1.Update) || slices.Contains(rule.Operations, admissionv1.OperationAll)) &&
+		return (slices.Contains(rule.Operations, operation) || slices.Contains(rule.Operations, admissionv1.OperationAll)) &&
 			step.MatchAny(rule.APIGroups, o.Resource.Group) &&
 			(step.MatchAny(rule.Resources, o.Resource.Name) || slices.Contains(rule.Resources, "*/*"))
 	}

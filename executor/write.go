@@ -37,6 +37,7 @@ func (p *pass) begin(t *task, targets []*item, along []result.Object) error {
 				event.Objects = append(event.Objects, it.record(t, result.ObjectPending))
 			}
 		}
+		t.attempts[it.UID].scanned = true
 		if it.selector != nil {
 			p.touched[it.UID] = true
 		}

@@ -9,15 +9,18 @@ import (
 
 // approve turns a member of a plan into the start of its run, and reports whether it is to be taken up.
 func approve(plan *report.Report, c *result.Cluster) bool {
+	if hasRun(plan) && !wasPlanned(plan, c) {
+		return false
+	}
 	switch c.Outcome {
 	case result.Skipped, result.Deleted, result.Forced:
-		return false
+		if !c.NeedsUndo() {
+			return false
+		}
 	case result.Planned, result.Clean, result.Kept:
 		c.Approval = &result.Approval{}
-		for _, o := range c.Objects {
-			if plan.Pin == report.PinObjects && (o.Outcome == result.ObjectPlanned || o.Outcome == result.ObjectCascade) {
-				c.Approval.UIDs = append(c.Approval.UIDs, o.UID)
-			}
+		if plan.Pin == report.PinObjects {
+			c.Approval = plannedObjects(c)
 		}
 	default:
 		c.Approval = nil
@@ -27,6 +30,32 @@ func approve(plan *report.Report, c *result.Cluster) bool {
 		c.Steps = nil
 	}
 	return true
+}
+
+func plannedObjects(c *result.Cluster) *result.Approval {
+	edits := map[string]bool{}
+	for i := range c.Steps {
+		edits[c.Steps[i].Name] = len(c.Steps[i].Delete) == 0
+	}
+	approval := &result.Approval{}
+	for _, o := range c.Objects {
+		if o.Outcome == result.ObjectPlanned && edits[o.Step] {
+			approval.Edits = append(approval.Edits, o.UID)
+		} else if o.Outcome == result.ObjectPlanned || o.Outcome == result.ObjectCascade {
+			approval.UIDs = append(approval.UIDs, o.UID)
+		}
+	}
+	return approval
+}
+
+// wasPlanned reports whether the dry runs that end a report looked at the member, or only carried it over.
+func wasPlanned(plan *report.Report, c *result.Cluster) bool {
+	for _, run := range slices.Backward(plan.Runs) {
+		if !run.DryRun || run.ID == c.Run {
+			return run.DryRun
+		}
+	}
+	return false
 }
 
 // clearPlan takes what would happen out of a member's record, and leaves what has happened.

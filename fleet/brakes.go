@@ -47,8 +47,8 @@ func (b *brakes) settle(c *result.Cluster) {
 		b.failures++
 	}
 	// A canary proves nothing unless something was attempted in it.
-	if c.Has(result.ObjectDeleted, result.ObjectForced, result.ObjectReleased, result.ObjectMarked, result.ObjectStuck, result.ObjectBlocked) ||
-		c.Outcome == result.Failed {
+	attempted := c.Has(result.ObjectDeleted, result.ObjectForced, result.ObjectReleased, result.ObjectMarked, result.ObjectStuck, result.ObjectBlocked)
+	if attempted && c.Outcome != result.Unreachable && c.Outcome != result.Skipped || c.Outcome == result.Failed {
 		b.tried++
 	}
 }

@@ -129,7 +129,7 @@ func (e *Engine) Retry(ctx context.Context, previous *report.Report, options Ret
 		return nil, err
 	}
 	s.queue, s.pinned = queue, previous.Mode == report.ModeRun && previous.Pin != ""
-	if options.DryRun {
+	if options.DryRun || previous.Mode == report.ModePlan {
 		s.report.Mode, s.report.LastRun().DryRun = report.ModePlan, true
 		if s.report.Pin == "" {
 			s.report.Pin = report.PinObjects

@@ -24,10 +24,20 @@ func (t *turn) load(ctx context.Context) (err error) {
 		t.entry.Name, t.entry.Labels, t.entry.Err = t.record.Name, t.record.Labels, err
 		return nil
 	}
-	if err == nil {
-		t.record.Labels = t.entry.Labels
+	if err != nil {
+		return err
 	}
-	return err
+	t.record.Labels = t.entry.Labels
+	if t.entry.Record == nil {
+		return nil
+	}
+	// What was planned or begun on the hub, for a member that was never contacted, is not meant for its namesake.
+	bound := t.record.Approval != nil || slices.ContainsFunc(t.record.Steps, func(s step.Step) bool { return s.Side() == step.Hub })
+	if uid := t.entry.Record.UID; bound && t.record.ID == "" && t.record.EntryUID != "" && t.record.EntryUID != uid {
+		return result.Stopf(result.Blocked, result.CauseWrongCluster, "its entry in the inventory has been made anew, perhaps for another cluster; start a new plan or run")
+	}
+	t.record.EntryUID = t.entry.Record.UID
+	return nil
 }
 
 func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, err error) {

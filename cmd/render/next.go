@@ -53,7 +53,7 @@ func (v *view) nextCommands() []suggestion {
 		return []suggestion{v.suggest("Next", verb)}
 	case !slices.ContainsFunc(r.Clusters, retryCanFinish):
 		return []suggestion{v.suggest("Next", verb, "--dry-run")}
-	case run.Wait != nil:
+	case run.Wait != nil && !run.Force: // a wait that was cut for force is too short for an operator
 		flags = []string{"--wait", run.Wait.String()}
 	}
 	next := []suggestion{v.suggest("Next", verb, flags...)}

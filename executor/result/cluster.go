@@ -15,10 +15,12 @@ import (
 type Cluster struct {
 	Name string `json:"name"`
 	// ID is the UID of the member's kube-system namespace. It is empty if the member was never contacted.
-	ID      types.UID `json:"id,omitempty"`
-	Outcome Outcome   `json:"outcome"`
-	Reason  Cause     `json:"reason,omitempty"`
-	Message string    `json:"message,omitempty"`
+	ID types.UID `json:"id,omitempty"`
+	// EntryUID is the UID of its inventory object, which tells one member from the next where there is no ID.
+	EntryUID types.UID `json:"entryUID,omitempty"`
+	Outcome  Outcome   `json:"outcome"`
+	Reason   Cause     `json:"reason,omitempty"`
+	Message  string    `json:"message,omitempty"`
 	// Notes are remarks that do not change the outcome, such as a guard that a plan defers.
 	Notes  []string          `json:"notes,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
@@ -47,8 +49,10 @@ type Cluster struct {
 
 // Approval is one member's part of an approved plan.
 type Approval struct {
-	// UIDs are the objects that may be touched, where the plan pins objects.
+	// UIDs are the objects that may go, where the plan pins objects.
 	UIDs []types.UID `json:"uids,omitempty"`
+	// Edits are those that may only be released or marked.
+	Edits []types.UID `json:"edits,omitempty"`
 }
 
 // Ref identifies an object.

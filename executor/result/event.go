@@ -74,15 +74,13 @@ func (l *Ledger) Apply(e Event) {
 }
 
 // Object returns the record of one object.
-func (l *Ledger) Object(uid types.UID) (Object, bool) {
-	if i, ok := l.objects.index[uid]; ok {
-		return *l.objects.rows[i], true
-	}
-	return Object{}, false
-}
+func (l *Ledger) Object(uid types.UID) (Object, bool) { return l.objects.get(uid) }
 
 // Forget drops an object that turned out to be no target.
 func (l *Ledger) Forget(uid types.UID) { l.objects.remove(uid) }
+
+// Decision returns the version on record of the same decision.
+func (l *Ledger) Decision(d Decision) (Decision, bool) { return l.decisions.get(d.key()) }
 
 // Decisions returns the decisions so far.
 func (l *Ledger) Decisions() []Decision { return l.decisions.list() }
@@ -98,6 +96,13 @@ func (l *Ledger) Cluster() Cluster {
 type table[K comparable, V any] struct {
 	index map[K]int
 	rows  []*V
+}
+
+func (t *table[K, V]) get(key K) (row V, found bool) {
+	if i, ok := t.index[key]; ok {
+		return *t.rows[i], true
+	}
+	return row, false
 }
 
 func (t *table[K, V]) put(key K, row V) {

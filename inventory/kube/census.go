@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
@@ -15,6 +16,10 @@ const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 // It may be shared: do not change it.
 type Census struct {
 	Lists []*List
+	// Objects, Dependents and Contents index the lists by UID, by an owner's UID, and by namespace.
+	Objects    map[types.UID]*Object
+	Dependents map[types.UID][]*Object
+	Contents   map[string][]*Object
 	// Gaps are what could not be listed.
 	Gaps []Gap
 }
@@ -65,7 +70,7 @@ func (r *Reader) scan(ctx context.Context, clusterScopedToo bool) (*Census, erro
 		return nil, err
 	}
 
-	census := &Census{}
+	census := &Census{Objects: map[types.UID]*Object{}, Dependents: map[types.UID][]*Object{}, Contents: map[string][]*Object{}}
 	for _, stale := range catalog.Stale {
 		census.Gaps = append(census.Gaps, Gap{Resource: schema.GroupResource{Group: stale.Group}, Err: &APIServiceError{GroupVersion: stale}})
 	}
@@ -75,12 +80,23 @@ func (r *Reader) scan(ctx context.Context, clusterScopedToo bool) (*Census, erro
 			census.Gaps = append(census.Gaps, Gap{Resource: key, Err: o.err})
 			continue
 		}
-		for _, item := range o.list.Items {
-			delete(item.Annotations, lastAppliedAnnotation) // the bulk of most metadata
-		}
-		census.Lists = append(census.Lists, o.list)
+		census.add(o.list)
 	}
 	return census, nil
+}
+
+func (c *Census) add(list *List) {
+	c.Lists = append(c.Lists, list)
+	for _, o := range list.Items {
+		delete(o.Annotations, lastAppliedAnnotation) // the bulk of most metadata
+		c.Objects[o.UID] = o
+		if o.Namespace != "" {
+			c.Contents[o.Namespace] = append(c.Contents[o.Namespace], o)
+		}
+		for _, owner := range o.OwnerReferences {
+			c.Dependents[owner.UID] = append(c.Dependents[owner.UID], o)
+		}
+	}
 }
 
 func isEvents(resource schema.GroupResource) bool {

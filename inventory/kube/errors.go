@@ -87,7 +87,7 @@ type ConversionError struct {
 }
 
 func (e *ConversionError) Error() string {
-	return "the conversion webhook of CRD " + e.Resource + " does not work: " + e.Err.Error()
+	return "the conversion webhook of CRD " + e.Resource + " does not work"
 }
 func (e *ConversionError) Unwrap() error { return e.Err }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -148,7 +149,7 @@ func (r *Reader) Get(ctx context.Context, resource Resource, namespace, name str
 			accept: acceptJSON, probe: probe, read: decodeInto(&o),
 		})
 		if isObjectNotFound(err) {
-			return fmt.Errorf("%s %s: %w", resource.Kind, name, ErrNotFound)
+			return fmt.Errorf("%s %s: %w", resource.Kind, path.Join(namespace, name), ErrNotFound)
 		}
 		return err
 	})

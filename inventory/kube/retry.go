@@ -66,8 +66,13 @@ func isTransient(err error) bool {
 	if isAdmission(err) || IsUntrusted(err) || errors.Is(err, errNotKubernetes) {
 		return false
 	}
+	return statusCode(err) == 0 || IsServerFault(err)
+}
+
+// IsServerFault reports whether the server answered that it is overloaded or out of order.
+func IsServerFault(err error) bool {
 	code := statusCode(err)
-	return code == 0 || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+	return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
 }
 
 // RetryAfter returns the pause that the server asked for with an error, within a bound.

@@ -159,3 +159,47 @@ func TestRunDeletesOnlyWhatItShowedBeforeItAsked(t *testing.T) {
 	assert.Contains(t, ended.Stdout, "unplanned")
 	assert.True(t, f.member.Alive("configmaps", "default/new"))
 }
+
+func TestApprovalToMarkAnObjectIsNoneToDeleteIt(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Widget", "default/a", "")
+	plan := s.plan(`
+- {name: warn, mark: [{resource: widgets.example.com, all: true}], labels: {warned: "true"}}
+- {name: remove, delete: [{resource: widgets.example.com, selector: warned=true}]}`).ends(result.Planned)
+
+	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Blocked).because(result.CauseUnplanned)
+
+	assert.Equal(t, []string{"patch widgets default/a"}, s.writes())
+}
+
+func TestApplyOfANarrowedDryRunTakesUpOnlyTheMembersThatItShowed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2)
+	for _, m := range f.members {
+		m.Create(heldLeftover("a"))
+	}
+	stuck := f.run("run", f.leftoverPolicy(), "--all", "--yes", "--wait", "0s").exits(1)
+	plan := f.run("retry", stuck.reportPath, "--dry-run", "--cluster", "member-1")
+	mark := f.members[1].Mark()
+
+	run := f.run("apply", plan.reportPath, "--yes", "--force", "--wait", "0s")
+
+	assert.Equal(t, map[string]string{"member-1": "forced", "member-2": "stuck: finalizer"}, run.verdicts())
+	assert.Empty(t, f.members[1].AuditSince(mark))
+}
+
+func TestPlanForTheHubDoesNotHoldForAMembersNamesake(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixtureWithOwnHub(t, 0)}
+	s.member = s.hub
+	s.hub.Register("member-1", s.hub.Unreachable())
+	s.add("ConfigMap", "shop/record", "")
+	plan := s.plan("\n- {name: record, on: hub, delete: [{resource: configmaps, names: [record]}]}", "--pin", "clusters").ends(result.Planned)
+	s.hub.Delete("secrets", "member-1")
+	s.hub.Register("member-1", s.hub.Unreachable())
+
+	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Blocked).because(result.CauseWrongCluster)
+
+	assert.Empty(t, s.writes())
+}

@@ -181,3 +181,15 @@ func TestCascadeIsShownInAPlan(t *testing.T) {
 	assert.Contains(t, plan.Stdout, "PersistentVolume")
 	assert.Empty(t, s.writes())
 }
+
+func TestCascadeTakesNothingThatAGuardHolds(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t, sandbox.CRD{Name: ruleOrders, Kind: "Order"})
+	s.add("Widget", "shop/ordered", "")
+	s.add("Order", "default/o-1", "", "spec: {widget: ordered}")
+
+	s.sweep(ruleUnlessOrdered(ruleMatchOrder+", then: keep")+ruleDeleteShop, "--wait", "0s").
+		ends(result.Blocked).because(result.CauseCascade, "Widget shop/ordered", "Order default/o-1")
+
+	assert.Empty(t, s.writes())
+}

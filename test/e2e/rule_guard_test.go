@@ -171,3 +171,12 @@ func TestGuardOnWhatEarlierStepsRemoveIsDeferredInAPlan(t *testing.T) {
 	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Blocked).because(result.CauseGuard, "Order default/o-2")
 	assert.Equal(t, []string{"delete orders default/o-1"}, s.writes())
 }
+
+func TestGuardOnAKindThatIsNotServedIsPointedOut(t *testing.T) {
+	t.Parallel()
+	s := newRuleGuardScene(t)
+
+	plan := s.plan(ruleDeleteWidgets + "  unless: [{exists: {resource: ordres.example.com, all: true}}]").ends(result.Planned)
+
+	assert.Contains(t, plan.Stdout, "ordres.example.com is not served")
+}

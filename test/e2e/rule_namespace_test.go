@@ -112,10 +112,9 @@ func TestNamespaceThatHoldsAKeptObjectIsNotForced(t *testing.T) {
 	s.member.Delete(ruleWidgets, "shop/a")
 	s.member.Delete("namespaces", "shop")
 
-	run := s.sweep(ruleForceShop("example.com/cleanup, kubernetes"), "--force", "--wait", "0s").ends(result.Stuck)
+	run := s.sweep(ruleForceShop("example.com/cleanup, kubernetes"), "--force", "--wait", "0s")
 
-	assert.Contains(t, run.member().Message, "Widget shop/a")
-	assert.Contains(t, run.member().Message, "fleetsweep.io/keep")
+	run.ends(result.Blocked).because(result.CauseCascade, "Widget shop/a", "fleetsweep.io/keep")
 	assert.Empty(t, s.writes())
 }
 

@@ -265,3 +265,31 @@ func TestTruthDependentsOfATargetThatWasAlreadyTerminatingAreWaitedFor(t *testin
 
 	s.sweep(ruleForceWidgets, "--force", "--wait", "0s").ends(result.Stuck).because(result.CauseFinalizer, "ConfigMap default/child")
 }
+
+func TestTruthANamespaceThatIsADependentIsDiagnosedAndForcedLikeATarget(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Namespace", "shop", ruleOwnedBy(s.add("ClusterRole", "tenant", "")))
+	s.add("Widget", "shop/a", ruleHeld)
+	s.member.Delete(ruleWidgets, "shop/a")
+
+	run := s.sweep(`
+- name: role
+  delete: [{resource: clusterroles, names: [tenant]}]
+  force: {finalizers: [example.com/cleanup]}`, "--wait", "1s").ends(result.Stuck)
+	assert.Contains(t, run.member().Message, "example.com/cleanup")
+	s.retry(run, "--dry-run").ends(result.Planned)
+
+	s.retry(run, "--force", "--wait", "0s")
+	assert.True(t, s.member.Gone(ruleWidgets, "shop/a"))
+	s.member.WaitGone("namespaces", "shop")
+}
+
+func TestTruthAGracePeriodOfHoursDoesNotOutlastTheWait(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Pod", "default/slow", "", "spec: {nodeName: lost, terminationGracePeriodSeconds: 36000, containers: [{name: c, image: none}]}")
+
+	s.sweep("\n- {name: pods, delete: [{resource: pods, names: [slow]}]}", "--wait", "0s", "--timeout", "100s").
+		ends(result.Stuck).because(result.CauseTerminating, "Pod default/slow")
+}

@@ -302,3 +302,23 @@ webhooks:
 	assert.Len(t, run.decisions(result.ActionForced), 2)
 	assert.Equal(t, before, s.webhooks())
 }
+
+func TestWebhookOnTheHubIsBypassedOnceThoughAnEarlierStepKeepsItsTarget(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixtureWithOwnHub(t, 0)}
+	s.member = s.hub
+	s.hub.Register("member-1", s.hub.Unreachable())
+	s.add("Secret", "shop/kept", ruleKept)
+	s.add("ConfigMap", "shop/record", "")
+	s.hub.AddWebhook(sandbox.Webhook{Name: "widget-operator", Resource: "configmaps", Operations: "DELETE"})
+	before := s.webhooks()
+
+	s.sweep(`
+- {name: kept, on: hub, delete: [{resource: secrets, names: [kept]}]}
+- {name: record, on: hub, delete: [{resource: configmaps, names: [record]}], force: {webhooks: [widget-*]}}`,
+		"--force", "--wait", "0s", "--timeout", "30s").ends(result.Kept)
+
+	assert.True(t, s.hub.Gone("configmaps", "shop/record"))
+	assert.Len(t, s.hub.Audit().Writes().Of("patch", ruleValidating), 2, "the bypass and its undo")
+	assert.Equal(t, before, s.webhooks())
+}
