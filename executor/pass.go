@@ -110,8 +110,9 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 	}
 	// What blocks a step may be on its way out, as the dependent of an earlier one.
 	if stop.Outcome == result.Blocked {
-		if err := p.awaitDependents(ctx); errors.Is(err, errReadAgain) {
-			return err
+		known := len(p.dependents)
+		if err := p.awaitDependents(ctx); errors.Is(err, errReadAgain) || len(p.dependents) < known {
+			return errReadAgain
 		}
 	}
 	return stop
