@@ -18,15 +18,14 @@ const (
 	karmadaTakesWorkloads = `!has(object.metadata.deletionTimestamp) && !object.?spec.preserveResourcesOnDeletion.orValue(false) && ` +
 		`size(object.?spec.workload.manifests.orValue([])) > 0 && ` +
 		`!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "Cluster" && o.apiVersion.startsWith("cluster.karmada.io/"))`
-	// karmadaIsProtected errs on the side of keeping: a date to keep until holds even when it has passed.
-	karmadaIsProtected = `[object.metadata.?labels.orValue({}), object.metadata.?annotations.orValue({})].exists(m, ` +
-		`m[?"` + step.KeepKey + `"].orValue("false") != "false" || m[?"` + karmadaProtectedKey + `"].orValue("") == "Always")`
 	// karmadaHasNoAgent holds for a Cluster whose Works no agent will release. Karmada does, once it is deleted.
 	karmadaHasNoAgent = `object.?spec.syncMode.orValue("") != "Pull" || has(object.metadata.deletionTimestamp) || ` +
 		`object.?status.conditions.orValue([]).exists(c, c.type == "Ready" && c.status != "True")`
 )
 
 var (
+	karmadaIsProtected = step.WhereKept(karmadaKeepMarks())
+
 	karmadaFinalizers = []string{"karmada.io/*"}
 	karmadaWebhooks   = []string{"work.karmada.io", "resourcedeletionprotection.karmada.io"}
 	karmadaWorkRecord = map[string]string{

@@ -40,7 +40,7 @@ var (
 		return cel.NewEnv(
 			cel.Variable(ObjectVar, object), cel.Variable(OtherVar, object),
 			cel.Variable(paramsVar, cel.MapType(cel.StringType, cel.StringType)),
-			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
+			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(), declareKept(),
 			cel.ParserExpressionSizeLimit(MaxExprLength), cel.ParserRecursionLimit(MaxExprNesting),
 		)
 	})
@@ -123,6 +123,9 @@ func (e *Expr) NeedsBody(variable string) bool {
 		metadata, field := selection(use)
 		if field != "metadata" {
 			return true
+		}
+		if call, ok := metadata.Parent(); ok && call.Kind() == ast.CallKind && call.AsCall().FunctionName() == keptFunction {
+			return false
 		}
 		_, field = selection(metadata)
 		return field == "" || field == "managedFields"

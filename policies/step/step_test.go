@@ -147,3 +147,24 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 		}
 	}
 }
+
+func TestKeptInCELAgreesWithKeptByAndNeedsNoBody(t *testing.T) {
+	kept, err := step.Compile(step.WhereKept(append(step.DefaultKeepMarks(), step.KeepMark{Key: "hold"})))
+	require.NoError(t, err)
+	assert.False(t, kept.NeedsBody(step.ObjectVar))
+	for mark, want := range map[[2]string]bool{
+		{step.KeepKey, "true"}: true, {step.KeepKey, "2999-01-01"}: true, {step.KeepKey, "false"}: false, {step.KeepKey, "2020-01-01"}: false,
+		{"argocd.argoproj.io/sync-options", "a=b,delete=false"}: true, {"helm.sh/resource-policy", "no"}: false, {"hold", "any"}: true,
+	} {
+		for _, set := range []string{"labels", "annotations"} {
+			holds, err := kept.Holds(step.Vars{Object: step.Content{"metadata": step.Content{"uid": "1", set: step.Content{mark[0]: mark[1]}}}})
+			require.NoError(t, err)
+			assert.Equal(t, want, holds, "%s %s", set, mark)
+		}
+	}
+
+	mistaken, err := step.Compile("kept(object, [])")
+	require.NoError(t, err)
+	_, err = mistaken.Holds(step.Vars{Object: step.Content{"metadata": step.Content{"uid": "1"}}})
+	assert.ErrorContains(t, err, "takes metadata")
+}

@@ -152,7 +152,12 @@ func TestKarmadaUnjoinIsHeldByWorkloadsAndByProtection(t *testing.T) {
 	f.hub.Patch(sandbox.KarmadaWorks, karmadaSpace+"/web", protect)
 	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked, "--set", "workloads=delete")), "keep mark")
 
-	f.hub.Patch(sandbox.KarmadaWorks, karmadaSpace+"/web", `{"metadata":{"labels":null}}`)
+	f.hub.Patch(sandbox.KarmadaWorks, karmadaSpace+"/web", `{"metadata":{"labels":null,"annotations":{"helm.sh/resource-policy":"keep"}}}`)
+	unjoin.endsUntouched(result.Blocked, "--set", "workloads=delete")
+
+	f.hub.Patch(sandbox.KarmadaWorks, karmadaSpace+"/web", `{"metadata":{"annotations":null,"labels":{"fleetsweep.io/keep":"2020-01-01"}}}`)
+	f.run("plan", "karmada-unjoin", "--all").exits(0)
+
 	f.hub.Patch(sandbox.KarmadaClusters, "member-1", protect)
 	unjoin.endsUntouched(result.Kept, "--set", "workloads=delete")
 }
