@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -32,12 +33,14 @@ func btpCleanup() policies.Definition {
 		Summary:    "Delete all SAP BTP service bindings, then all service instances",
 		Parameters: dueParameters(),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
-			return policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps()}, nil
+			return policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps(markedNamespaces)}, nil
 		},
 	}
 }
 
-func btpSteps() []step.Step {
+// btpSteps keep the objects in the spared namespaces, and report them, since they live on in BTP.
+func btpSteps(spared ...step.Target) []step.Step {
+	keepSpared := sparing(spared, step.Keep, "that namespace is to be left as it is")
 	owns := []string{"secrets", btpBindings.Resource}
 	force := &step.Force{
 		Finalizers: []string{btpFinalizer},
@@ -48,6 +51,7 @@ func btpSteps() []step.Step {
 	return []step.Step{{
 		Name:   "bindings",
 		Delete: []step.Target{btpBindings},
+		Unless: keepSpared,
 		Owns:   owns, Wait: wait, Settle: settle, Force: force,
 		Record: map[string]string{
 			"bindingID":    ".status.bindingID",
@@ -60,10 +64,10 @@ func btpSteps() []step.Step {
 		Name:   "instances",
 		Delete: []step.Target{btpInstances},
 		// Only a kept binding outlives the step before.
-		Unless: []step.Guard{{
+		Unless: slices.Concat(keepSpared, []step.Guard{{
 			Exists: btpBindings, Match: btpBinds, Then: step.Keep,
-			Advice: "take the keep mark off the binding to have both deleted",
-		}},
+			Advice: "take the keep mark off the binding, or off its namespace, to have both deleted",
+		}}),
 		// The operator's webhook enforces this mark, but not while it is bypassed or gone.
 		Keep: append(step.DefaultKeepMarks(), step.KeepMark{Key: btpGroup + "/preventDeletion", Value: "true"}),
 		Owns: owns, Wait: wait, Settle: settle, Force: force,
@@ -81,7 +85,7 @@ func btpSteps() []step.Step {
 		Release:    []step.Target{{Resource: "secrets", Selector: btpGroup + "/watch-secret=true"}},
 		Finalizers: []string{btpFinalizer},
 		// The finalizer holds a Secret for the instances that watch it, and guards nothing once they are gone.
-		Unless: []step.Guard{{Exists: btpInstances, Match: btpWatches, Then: step.Skip, Controller: true}},
+		Unless: append(sparing(spared, step.Skip, ""), step.Guard{Exists: btpInstances, Match: btpWatches, Then: step.Skip, Controller: true}),
 		Settle: settle,
 	}}
 }

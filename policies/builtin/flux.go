@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -72,17 +71,6 @@ func resolveFlux(ctx context.Context, env policies.Env, namespace string, keepNa
 	}
 	resolution.Steps = f.uninstall()
 	return validated(resolution)
-}
-
-// fluxOff returns the steps that stop every installation on a member. After them, namespaces can go without
-// hanging on Flux's finalizers, and without anything being pruned or put back.
-func fluxOff(ctx context.Context, member *kube.Reader) ([]step.Step, error) {
-	f, err := findFlux(ctx, member, "")
-	if err != nil || len(f.kinds)+len(f.controllers) == 0 && !f.hasInstance {
-		return nil, err
-	}
-	resolution, err := validated(policies.Resolution{Steps: actingSteps(slices.Concat(f.stop(), f.removeInstance())...)})
-	return resolution.Steps, err
 }
 
 // fluxKeepMarks leaves out the mark that stops a Kustomization from pruning: flux-operator puts it on every component.

@@ -26,6 +26,8 @@ const (
 	partOfLabel = "app.kubernetes.io/part-of"
 	// fluxComponent selects the parts of an installation.
 	fluxComponent = partOfLabel + "=flux,app.kubernetes.io/name!=flux-operator"
+	// fluxOperatorLabel is on flux-operator's Deployment, and on its Pods.
+	fluxOperatorLabel = "app.kubernetes.io/name=flux-operator"
 	// These name the object that applied a workload.
 	fluxKustomizedBy = "kustomize.toolkit.fluxcd.io/name"
 	fluxReleasedBy   = "helm.toolkit.fluxcd.io/name"
@@ -33,11 +35,13 @@ const (
 
 var fluxInstances = kube.Resource{Group: fluxOperatorGroup, Version: "v1", Name: "fluxinstances", Kind: "FluxInstance"}
 
+var fluxOperator = []step.Target{named("deployments", "", "flux-operator"), {Resource: "deployments", Selector: fluxOperatorLabel}}
+
 // flux is what a member has of Flux.
 type flux struct {
 	// namespace is that of one installation, or empty for all.
 	namespace string
-	// kinds are the names of Flux's CRDs.
+	// kinds are the names of Flux's CRDs and, for all installations, of flux-operator's but for FluxInstance.
 	kinds []string
 	// controllers select the Pods of each of the installation's Deployments.
 	controllers []step.Target
@@ -77,8 +81,12 @@ func (f *flux) readKinds(ctx context.Context, member *kube.Reader) error {
 	f.allCRDs = list.Items
 	for _, crd := range list.Items {
 		switch group := schema.ParseGroupResource(crd.Name).Group; {
+		case crd.Name == fluxInstances.String():
+			f.hasInstance = true
 		case group == fluxOperatorGroup:
-			f.hasInstance = f.hasInstance || crd.Name == fluxInstances.String()
+			if f.operatorToStop() != nil {
+				f.kinds = append(f.kinds, crd.Name)
+			}
 		case crd.Labels[partOfLabel] == "flux", step.MatchAny([]string{"*.toolkit.fluxcd.io", "*.extensions.fluxcd.io"}, group):
 			f.kinds = append(f.kinds, crd.Name)
 		}

@@ -26,15 +26,14 @@ const (
 var fluxTenantResources = []string{"deployments", "statefulsets", "daemonsets", "cronjobs", "persistentvolumeclaims"}
 
 func (f *flux) uninstall() []step.Step {
-	steps := slices.Concat(f.stop(), []step.Step{f.objects(), f.components(), f.definitions()}, f.removeInstance())
+	steps := append([]step.Step{f.pause(), f.removeControllers(), f.releaseObjects(), f.objects(), f.components(), f.definitions()}, f.removeInstance()...)
 	if f.dropNamespace {
 		steps = append(steps, f.removeNamespace())
 	}
 	return actingSteps(steps...)
 }
 
-// stop ends with nothing left that could prune a workload, and no finalizer that waits for it.
-func (f *flux) stop() []step.Step {
+func (f *flux) pause() step.Step {
 	pause := step.Step{
 		Name: "flux-pause", Mark: f.instance(), Keep: fluxKeepMarks(),
 		Annotations: map[string]string{fluxReconcileKey: "disabled", fluxPausedKey: "true"},
@@ -45,34 +44,58 @@ func (f *flux) stop() []step.Step {
 			Advice: "somebody paused this FluxInstance: take off its annotation " + fluxReconcileKey + " to have Flux removed",
 		}}
 	}
+	return pause
+}
+
+func (f *flux) removeControllers() step.Step {
+	return step.Step{
+		Name: "flux-controllers",
+		Delete: slices.Concat(f.listed("deployments"), f.operatorToStop(),
+			[]step.Target{f.labelled(within(f.namespace, step.Target{Resource: "deployments", Selector: fluxComponent}))}),
+		// The operator of an instance that is kept, and so not paused, would put them back.
+		IfNothingKept: true,
+		Keep:          fluxKeepMarks(), Owns: workloadOwns,
+	}
+}
+
+// operatorToStop is flux-operator where all of Flux is to stop: its ResourceSets apply and prune objects too.
+func (f *flux) operatorToStop() []step.Target {
+	if f.namespace != "" {
+		return nil
+	}
+	return fluxOperator
+}
+
+// releaseObjects leaves no finalizer that waits for a controller.
+func (f *flux) releaseObjects() step.Step {
 	finalizers := []string{"finalizers.fluxcd.io"}
 	for _, kind := range f.kinds {
 		if own := schema.ParseGroupResource(kind).Group + "/finalizer"; !slices.Contains(finalizers, own) {
 			finalizers = append(finalizers, own)
 		}
 	}
-	return []step.Step{pause, {
-		Name:   "flux-controllers",
-		Delete: append(f.listed("deployments"), f.labelled(within(f.namespace, step.Target{Resource: "deployments", Selector: fluxComponent}))),
-		// The operator of an instance that is kept, and so not paused, would put them back.
-		IfNothingKept: true,
-		Keep:          fluxKeepMarks(), Owns: workloadOwns,
-	}, {
+	return step.Step{
 		Name: "flux-finalizers", Release: f.fluxObjects(), Finalizers: finalizers,
 		Unless: slices.Concat(f.shared(step.Skip), f.stopped()), Keep: fluxKeepMarks(),
-	}}
+	}
 }
 
 // stopped holds a step while a controller can run. A Deployment goes before its Pods do, and a ReplicaSet can
 // make new ones until it is collected.
 func (f *flux) stopped() []step.Guard {
-	guards := []step.Guard{{
-		Exists: within(f.namespace, step.Target{Resource: "deployments", Selector: fluxComponent}), Controller: true,
-		Advice: "a Flux controller that runs would prune workloads: take the keep mark off it or its FluxInstance, or delete it",
-	}}
+	var guards []step.Guard
+	for _, target := range slices.Concat([]step.Target{within(f.namespace, step.Target{Resource: "deployments", Selector: fluxComponent})}, f.operatorToStop()) {
+		guards = append(guards, step.Guard{
+			Exists: target, Controller: true,
+			Advice: "a Flux controller that runs would prune workloads: take the keep mark off it or its FluxInstance, or delete it",
+		})
+	}
 	running := []step.Target{
 		within(f.namespace, step.Target{Resource: "replicasets", Selector: "app", Where: fluxControllerApp}),
 		within(f.namespace, step.Target{Resource: "pods", Selector: "app", Where: fluxControllerApp}),
+	}
+	if f.operatorToStop() != nil {
+		running = append(running, step.Target{Resource: "replicasets", Selector: fluxOperatorLabel}, step.Target{Resource: "pods", Selector: fluxOperatorLabel})
 	}
 	for _, target := range append(running, f.controllers...) {
 		guards = append(guards, step.Guard{
@@ -152,7 +175,7 @@ func (f *flux) removeInstance() []step.Step {
 		return nil
 	}
 	guards := f.stopped()
-	for _, operator := range []step.Target{named("deployments", "", "flux-operator"), {Resource: "deployments", Selector: "app.kubernetes.io/name=flux-operator"}} {
+	for _, operator := range fluxOperator {
 		guards = append(guards, step.Guard{Exists: where(operator, "object.?status.availableReplicas.orValue(0) > 0"), Then: step.Skip, Controller: true})
 	}
 	finalizers := []string{fluxOperatorGroup + "/finalizer"}

@@ -42,6 +42,21 @@ func where(t step.Target, condition string) step.Target {
 	return t
 }
 
+// inNamespace holds where `object` is in the namespace `other`.
+const inNamespace = "object.metadata.namespace == other.metadata.name"
+
+// markedNamespaces selects the namespaces that fleetsweep's own mark keeps.
+var markedNamespaces = step.Target{Resource: "namespaces", Where: step.WhereKept(nil)}
+
+// sparing returns the guards that hold what is in the namespaces.
+func sparing(namespaces []step.Target, then step.Consequence, advice string) []step.Guard {
+	guards := make([]step.Guard, len(namespaces))
+	for i, t := range namespaces {
+		guards[i] = step.Guard{Exists: t, Match: inNamespace, Then: then, Advice: advice}
+	}
+	return guards
+}
+
 // actingSteps returns the steps that have targets, with no quiet period: these policies stop or check for whatever
 // would put an object back.
 func actingSteps(steps ...step.Step) []step.Step {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -35,8 +36,12 @@ func trialDecommission() policies.Definition {
 				Description: "resources, API groups or patterns to leave in the namespace default"},
 		),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
+			if values["record"] == "delete" && values["exceptNamespaces"]+values["exceptResources"] != "" {
+				return policies.Rules{}, errors.New("record=delete can have the whole cluster deleted, " +
+					"with all that exceptNamespaces and exceptResources ask to leave: use record=mark, or except nothing")
+			}
 			typical := newTrial(values)
-			typical.flux = actingSteps((&flux{kinds: fluxTypicalKinds, hasInstance: true}).stop()...)
+			typical.flux = &flux{kinds: fluxTypicalKinds, hasInstance: true}
 			typical.inDefault = []step.Target{{Resource: "deployments"}, {Resource: "configmaps"}}
 			return policies.Rules{
 				Eligible: eligibleWhenDue(values),
@@ -57,10 +62,10 @@ func trialDecommission() policies.Definition {
 // trial is what there is to do on one member.
 type trial struct {
 	values policies.Values
-	// exempt are the namespaces, or patterns, that are not the user's. marked ones are, but have a keep mark.
-	exempt, marked []string
+	// exempt are the namespaces, or patterns, that are not the user's.
+	exempt []string
 
-	flux []step.Step
+	flux *flux
 	// inDefault has the resources of which the user has objects in the namespace default.
 	inDefault []step.Target
 	// retained has the disks that outlive their volumes.
@@ -79,7 +84,7 @@ func (t *trial) resolve(ctx context.Context, env policies.Env) (policies.Resolut
 	var everything, own []*kube.List
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
-		t.flux, err = fluxOff(ctx, member)
+		t.flux, err = findFlux(ctx, member, "")
 		return err
 	})
 	reads.Go(func() (err error) {
@@ -93,41 +98,44 @@ func (t *trial) resolve(ctx context.Context, env policies.Env) (policies.Resolut
 	if err := reads.Wait(); err != nil {
 		return policies.Resolution{}, err
 	}
-	t.sortNamespaces(own[0].Items, env.Now)
-	if !t.leaves(metav1.NamespaceDefault) {
+	marked := t.sortNamespaces(own[0].Items, env.Now)
+	if !step.MatchAny(t.exempt, metav1.NamespaceDefault) {
 		t.inDefault = trialDefaultContents(everything)
 	}
-	if err := t.findRetained(own[1].Items); err != nil {
+	if err := t.findRetained(own[1].Items, marked); err != nil {
 		return policies.Resolution{}, err
 	}
-	return policies.Resolution{Steps: t.steps(env.Member.Record)}, nil
+	return validated(policies.Resolution{Steps: t.steps(env.Member.Record)})
 }
 
-func (t *trial) sortNamespaces(namespaces []*kube.Object, now time.Time) {
+// sortNamespaces adds to the exempt ones, and returns those of the user's that have a keep mark now.
+func (t *trial) sortNamespaces(namespaces []*kube.Object, now time.Time) (marked []string) {
 	for _, namespace := range namespaces {
 		switch {
 		case slices.Contains(t.exempt, namespace.Name):
 		case namespace.Labels[kymaManagedBy] == "kyma", step.MatchAny(t.exempt, namespace.Name):
 			t.exempt = append(t.exempt, namespace.Name)
 		case step.KeptBy(namespace, trialKeepMarks(namespace.Labels[partOfLabel] == "flux"), now) != "":
-			t.marked = append(t.marked, namespace.Name)
+			marked = append(marked, namespace.Name)
 		}
 	}
+	return marked
 }
 
-// leaves reports whether a namespace stays as it is.
-func (t *trial) leaves(namespace string) bool {
-	return step.MatchAny(t.exempt, namespace) || slices.Contains(t.marked, namespace)
-}
-
-func (t *trial) findRetained(volumes []*kube.Object) error {
+func (t *trial) findRetained(volumes []*kube.Object, marked []string) error {
 	for _, o := range volumes {
 		volume, err := kube.Decode[corev1.PersistentVolume](o)
 		if err != nil {
 			return err
 		}
 		spec := &volume.Spec
-		if spec.ClaimRef == nil || t.leaves(spec.ClaimRef.Namespace) || spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+		switch claim := spec.ClaimRef; {
+		case claim == nil, slices.Contains(t.exempt, claim.Namespace), slices.Contains(marked, claim.Namespace):
+			continue
+		case step.MatchAny(t.exempt, claim.Namespace): // The namespace is gone, and the step for volumes knows no patterns.
+			t.exempt = append(t.exempt, claim.Namespace)
+			continue
+		case spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete:
 			continue
 		}
 		reason := "its reclaim policy keeps its disk"

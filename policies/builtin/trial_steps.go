@@ -32,16 +32,38 @@ var (
 
 func (t *trial) steps(record *step.Target) []step.Step {
 	loadBalancers := step.Step{
-		Name: "load-balancers",
-		Delete: []step.Target{{
-			Resource: "services", Where: `object.spec.type == "LoadBalancer"`, ExceptNamespaces: slices.Concat(t.exempt, t.marked),
-		}},
-		Owns: []string{"endpointslices"}, Wait: step.NewDuration(trialWait),
+		Name:   "load-balancers",
+		Delete: []step.Target{{Resource: "services", Where: `object.spec.type == "LoadBalancer"`, ExceptNamespaces: t.exempt}},
+		Unless: t.skipSpared(), Owns: []string{"endpointslices"}, Wait: step.NewDuration(trialWait),
 	}
 	return actingSteps(slices.Concat(
-		t.flux, btpSteps(), []step.Step{loadBalancers}, t.emptyDefault(),
+		t.flux.off(t.spared()), btpSteps(t.spared()...), []step.Step{loadBalancers}, t.emptyDefault(),
 		[]step.Step{t.namespaces(false), t.namespaces(true), t.volumes(), t.record(record)},
 	)...)
+}
+
+// spared selects the namespaces that somebody asked to leave. Guards look them up, so a mark counts whenever it was set.
+func (t *trial) spared() []step.Target {
+	spared := []step.Target{markedNamespaces}
+	for _, ofFlux := range []bool{false, true} {
+		spared = append(spared, where(t.usersNamespaces(ofFlux), step.WhereKept(trialKeepMarks(ofFlux))))
+	}
+	if excepted := t.values.List("exceptNamespaces"); len(excepted) > 0 {
+		// The condition keeps the target valid where the pattern is a lone *.
+		spared = append(spared, where(named("namespaces", "", excepted...), "true"))
+	}
+	return spared
+}
+
+// skipSpared does not report what it leaves: a marked namespace is reported as a whole.
+func (t *trial) skipSpared() []step.Guard { return sparing(t.spared(), step.Skip, "") }
+
+func (t *trial) usersNamespaces(ofFlux bool) step.Target {
+	selector := partOfLabel + "!=flux"
+	if ofFlux {
+		selector = partOfLabel + "=flux"
+	}
+	return step.Target{Resource: "namespaces", Selector: selector + "," + kymaManagedBy + "!=kyma", ExceptNames: t.exempt}
 }
 
 // trialRemoval is a step that removes a user's things, but not from a namespace in which a BTP object is kept:
@@ -91,21 +113,21 @@ func (t *trial) emptyDefault() []step.Step {
 		// What has an owner goes with it. Deleted first, it would be made again.
 		s.Delete = append(s.Delete, within(metav1.NamespaceDefault, where(target, "!has(object.metadata.ownerReferences)")))
 	}
-	return []step.Step{custom, workloads, rest}
+	steps := []step.Step{custom, workloads, rest}
+	for i := range steps {
+		steps[i].Unless = append(t.skipSpared(), steps[i].Unless...)
+	}
+	return steps
 }
 
 func (t *trial) namespaces(ofFlux bool) step.Step {
-	name, selector := "namespaces", partOfLabel+"!=flux"
+	s := trialRemoval("namespaces", "name")
 	if ofFlux {
-		name, selector = "namespaces-of-flux", partOfLabel+"=flux"
+		s.Name = "namespaces-of-flux"
 	}
-	target := step.Target{Resource: "namespaces", Selector: selector + "," + kymaManagedBy + "!=kyma", ExceptNames: t.exempt}
+	s.Keep = trialKeepMarks(ofFlux)
 	// As a target, default is only ever reported as kept, which is right if it has a keep mark.
-	if !slices.Contains(t.marked, metav1.NamespaceDefault) {
-		target.ExceptNames = slices.Concat(t.exempt, []string{metav1.NamespaceDefault})
-	}
-	s := trialRemoval(name, "name")
-	s.Delete, s.Keep = []step.Target{target}, trialKeepMarks(ofFlux)
+	s.Delete = []step.Target{where(t.usersNamespaces(ofFlux), `object.metadata.name != "default" || `+step.WhereKept(s.Keep))}
 	return s
 }
 
@@ -113,17 +135,21 @@ func (t *trial) namespaces(ofFlux bool) step.Step {
 // that can leak the disk.
 func (t *trial) volumes() step.Step {
 	const same = "object.metadata.uid == other.metadata.uid"
+	spared := t.skipSpared()
+	for i := range spared {
+		spared[i].Match = "object.spec.claimRef.namespace == other.metadata.name"
+	}
 	s := step.Step{
 		Name:   "volumes",
 		Delete: []step.Target{where(trialVolumes, `has(object.spec.claimRef) && !(object.spec.claimRef.namespace in params.exempt.split(","))`)},
 		Params: map[string]string{"exempt": strings.Join(t.exempt, ",")},
-		Unless: []step.Guard{{
+		Unless: slices.Concat(spared, []step.Guard{{
 			Exists: every(step.Target{Resource: "persistentvolumeclaims"}), Then: step.Skip,
 			Match: `object.spec.claimRef.namespace + "/" + object.spec.claimRef.name == other.metadata.namespace + "/" + other.metadata.name`,
 		}, {
 			Exists: where(trialVolumes, `object.spec.persistentVolumeReclaimPolicy == "Delete"`), Match: same,
 			Advice: "its provisioner has yet to delete it and its disk: check that, then retry",
-		}},
+		}}),
 		Owns: []string{},
 	}
 	if t.values["retainedVolumes"] == "delete" {

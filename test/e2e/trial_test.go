@@ -134,15 +134,115 @@ func TestTrialWithSomethingKeptLeavesItsNamespaceAndTheRecord(t *testing.T) {
 	m.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: legal, labels: {fleetsweep.io/keep: "true"}}}`)
 	trialBalancer(m, "legal")
 	m.CreateNamespace("scratch")
-	m.CreateNamespace("monitoring")
+	trialBalancer(m, "monitoring")
+	m.ApplyObjects(withAnnotation(sandbox.NewObject("v1", "Namespace", "", "charted"), "helm.sh/resource-policy", "keep"))
+	m.Create(sandbox.BTPInstance("legal", "archive"), sandbox.BTPInstance("monitoring", "logs"), sandbox.BTPInstance("charted", "db"))
 	m.StartControllers()
 
-	c := f.runTrial("--set", "record=delete", "--set", "exceptNamespaces=mon*").exits(0).cluster(m.Name)
+	c := f.runTrial("--set", "exceptNamespaces=mon*").exits(0).cluster(m.Name)
 
 	assert.Equal(t, result.Kept, c.Outcome)
-	assert.Equal(t, []string{"Namespace legal", "Namespace shop", "ServiceInstance shop/db"}, policyObjects(c, result.ObjectKept))
+	assert.Equal(t, []string{
+		"Namespace charted", "Namespace legal", "Namespace shop",
+		"ServiceInstance charted/db", "ServiceInstance legal/archive", "ServiceInstance monitoring/logs", "ServiceInstance shop/db",
+	}, policyObjects(c, result.ObjectKept))
 	assert.Equal(t, []string{"delete namespaces scratch"}, m.Audit().Writes().Strings())
 	assert.Empty(t, f.hub.Audit().Writes().Strings())
+}
+
+const trialKeep = `{"metadata":{"labels":{"fleetsweep.io/keep":"true"}}}`
+
+func TestTrialHonoursANamespaceThatIsMarkedAfterThePlan(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	m := f.member
+	m.ApplyObjects(sandbox.FluxStandIn(t, "flux-system")...)
+	m.Create(sandbox.BTPInstance("shop", "db"), sandbox.BTPBinding("shop", "login", "db"), sandbox.FluxKustomization(t, "shop", "apps"),
+		sandbox.NewObject("v1", "ConfigMap", "default", "settings"))
+	trialBalancer(m, "shop")
+	m.StartControllers()
+	trialClaim(t, m, "shop", "Retain")
+	m.Delete("persistentvolumeclaims", "shop/data")
+	m.WaitGone("persistentvolumeclaims", "shop/data")
+	plan := f.run("plan", "trial-decommission", "--cluster", m.Name, "--set", "record=delete", "--set", "retainedVolumes=delete").exits(0)
+
+	m.Patch("namespaces", "shop", trialKeep)
+	m.Patch("namespaces", "default", trialKeep)
+	c := f.start("apply", plan.reportPath, "--yes").endsAs(result.Kept)
+
+	assert.Equal(t, []string{"Namespace default", "Namespace shop", "ServiceBinding shop/login", "ServiceInstance shop/db"},
+		policyObjects(c, result.ObjectKept))
+	assert.ElementsMatch(t, []string{
+		"delete deployments flux-system/kustomize-controller", "delete deployments flux-system/source-controller", "delete namespaces flux-system",
+	}, m.Audit().Writes().Succeeded().Strings())
+	assert.True(t, f.hub.Alive("secrets", m.Name))
+}
+
+func TestBTPCleanupHonoursOnlyItsOwnMarkOnANamespace(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	m := f.member
+	m.ApplyObjects(withLabel(sandbox.NewObject("v1", "Namespace", "", "lapsed"), "fleetsweep.io/keep", "2020-01-01"),
+		withAnnotation(sandbox.NewObject("v1", "Namespace", "", "charted"), "helm.sh/resource-policy", "keep"))
+	m.Create(sandbox.BTPInstance("shop", "db"), sandbox.BTPBinding("shop", "login", "db"),
+		sandbox.BTPInstance("lapsed", "db"), sandbox.BTPInstance("charted", "db"))
+	m.OperateBTP(0)
+	plan := f.run("plan", "btp-cleanup", "--cluster", m.Name).exits(0)
+
+	m.Patch("namespaces", "shop", trialKeep)
+	f.start("apply", plan.reportPath, "--yes").endsAs(result.Kept)
+
+	assert.Equal(t, []string{"shop/db"}, m.Keys(sandbox.BTPInstances))
+	assert.True(t, m.Alive(sandbox.BTPInstances, "shop/db"))
+	assert.True(t, m.Alive(sandbox.BTPBindings, "shop/login"))
+}
+
+func TestTrialIsBlockedByFluxInANamespaceThatItMustLeave(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	m := f.member
+	m.ApplyObjects(sandbox.FluxStandIn(t, "flux-system")...)
+	m.Create(fluxWorkload("shop"))
+	trial := f.teardown("trial-decommission")
+
+	assert.Contains(t, trial.endsUntouched(result.Blocked, "--set", "exceptNamespaces=flux-*").Message, "flux-uninstall")
+	m.Patch("namespaces", "flux-system", trialKeep)
+	assert.Contains(t, trial.endsUntouched(result.Blocked).Message, "flux-uninstall")
+}
+
+func TestTrialRefusesToDeleteTheRecordOfAClusterWithExceptions(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	for _, exception := range []string{"exceptNamespaces=monitoring", "exceptResources=secrets"} {
+		assert.Contains(t, f.runTrial("--set", "record=delete", "--set", exception).exits(2).Stderr, "record=mark")
+	}
+	assert.True(t, f.hub.Alive("secrets", f.member.Name))
+	assert.Empty(t, f.member.Audit())
+}
+
+func TestTrialStopsFluxOperatorBeforeItReleasesResourceSets(t *testing.T) {
+	t.Parallel()
+	const resourceSets = "resourcesets.fluxcd.controlplane.io"
+	f := newTrialFixture(t)
+	m := f.member
+	installFluxInstance(t, m, nil)
+	m.Install(sandbox.CRD{Name: resourceSets, Kind: "ResourceSet"})
+	m.Create(withLabel(sandbox.Deployment("operators", "renamed"), "app.kubernetes.io/name", "flux-operator"),
+		withFinalizers(sandbox.NewObject("fluxcd.controlplane.io/v1", "ResourceSet", "shop", "apps"), fluxInstanceFinalizer))
+	m.StartControllers()
+	sandbox.Eventually(t, "Pods can be made", func() bool { return m.Exists("serviceaccounts", "operators/default") })
+	m.Apply(`{apiVersion: v1, kind: Pod, metadata: {namespace: operators, name: lingering, labels: {app.kubernetes.io/name: flux-operator}},
+  spec: {containers: [{name: main, image: example.com/none}]}}`)
+
+	run := f.teardown("trial-decommission").begin()
+	m.WaitGone("deployments", "operators/renamed")
+	sandbox.Eventually(t, "the run waits for Pods", func() bool { return len(m.Audit().Of("watch", "pods")) > 0 })
+	assert.Equal(t, []string{fluxInstanceFinalizer}, m.Get(resourceSets, "shop/apps").GetFinalizers())
+	m.Delete("pods", "operators/lingering")
+	run.endsAs(result.Deleted)
+
+	assertWritesInOrder(t, m.Audit(), "delete deployments operators/renamed", "patch resourcesets shop/apps", "delete namespaces shop")
+	assert.Empty(t, slices.Concat(m.Keys(resourceSets), m.Keys(fluxInstances), m.Keys("deployments")))
 }
 
 func TestTrialVolumeThatRemainsHoldsTheRecordBack(t *testing.T) {
