@@ -22,6 +22,8 @@ import (
 const (
 	manifestMaxBytes   = 64 << 20
 	manifestMaxObjects = 20_000
+	// manifestMaxField bounds each part of an identity, since aliases can repeat one long text for every object.
+	manifestMaxField = 512
 )
 
 var manifestKind = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
@@ -145,6 +147,9 @@ func (r *manifestReader) add(node *yaml.Node, d manifestDocument) error {
 }
 
 func (d *manifestDocument) identity() (identity, error) {
+	if max(len(d.APIVersion), len(d.Kind), len(d.Metadata.Namespace), len(d.Metadata.Name)) > manifestMaxField {
+		return identity{}, fmt.Errorf("an apiVersion, kind, namespace or name has at most %d characters", manifestMaxField)
+	}
 	version, err := schema.ParseGroupVersion(d.APIVersion)
 	id := identity{Group: version.Group, Kind: d.Kind, Namespace: d.Metadata.Namespace, Name: d.Metadata.Name}
 	switch {

@@ -53,6 +53,9 @@ func (m *manifest) resolve(ctx context.Context, env policies.Env) (policies.Reso
 	if err != nil {
 		return policies.Resolution{}, err
 	}
+	if err := on.checkOwnerKind(slices.Concat(live...)); err != nil {
+		return policies.Resolution{}, err
+	}
 	on.ownerGone = len(on.owner) > 0 && len(live[0]) == 0
 	if !m.ignoreGitOps {
 		on.managers = gitOpsManagersOn(index.catalog)
@@ -101,6 +104,16 @@ func (on *manifestOnMember) locate(ctx context.Context, index *kindIndex) error 
 		on.notes = append(on.notes, "The member does not serve "+enumerate(slices.Compact(absent))+".")
 	}
 	return nil
+}
+
+// checkOwnerKind refuses to delete objects without the owner's guards, as a misspelt kind would have it. A kind
+// that the manifest defines may have gone in an earlier run.
+func (on *manifestOnMember) checkOwnerKind(live []*kube.Object) error {
+	if on.Owner == nil || len(on.owner) > 0 || len(live) == 0 || slices.Contains(on.targets.names(crds), guessResource(*on.Owner).String()) {
+		return nil
+	}
+	return &policies.Refusal{Reason: "unknown-owner-kind", Message: "The member has the manifest's objects, but does not serve the owner's kind " +
+		on.Owner.groupKind().String() + ": correct owner, or leave it out if its CRD is gone."}
 }
 
 func (on *manifestOnMember) find(ctx context.Context, index *kindIndex, id identity) (kube.Served, error) {
@@ -161,12 +174,7 @@ func listExact(ctx context.Context, member *kube.Reader, targets []step.Target) 
 func (m *manifest) guess() *manifestOnMember {
 	on := &manifestOnMember{manifest: m}
 	add := func(to *exactTargets, id identity) {
-		plural := id.Kind
-		if plural != strings.ToLower(plural) {
-			guessed, _ := meta.UnsafeGuessKindToResource(id.groupKind().WithVersion(""))
-			plural = guessed.Resource
-		}
-		to.add(kube.Resource{Group: id.Group, Name: plural}, step.ObjectRef{Namespace: id.Namespace, Name: id.Name})
+		to.add(guessResource(id), step.ObjectRef{Namespace: id.Namespace, Name: id.Name})
 	}
 	if m.Owner != nil {
 		add(&on.owner, *m.Owner)
@@ -178,4 +186,12 @@ func (m *manifest) guess() *manifestOnMember {
 		on.defined = append(on.defined, resourceOf(step.Target{Resource: name}))
 	}
 	return on
+}
+
+func guessResource(id identity) kube.Resource {
+	if id.Kind == strings.ToLower(id.Kind) {
+		return kube.Resource{Group: id.Group, Name: id.Kind}
+	}
+	guessed, _ := meta.UnsafeGuessKindToResource(id.groupKind().WithVersion(""))
+	return kube.Resource{Group: id.Group, Name: guessed.Resource}
 }

@@ -21,6 +21,8 @@ const (
 
 var manifestStepNames = [...]string{"owner", "custom-resources", "webhooks-and-apiservices", "workloads", "configuration", "namespaces-and-crds"}
 
+var manifestWorkloadResources = []string{"deployments", "statefulsets", "daemonsets", "replicasets", "replicationcontrollers", "cronjobs", "jobs", "pods"}
+
 // manifestStepOf puts an object before what it needs in order to go.
 func manifestStepOf(t step.Target) int {
 	resource := step.ParseResource(t.Resource)
@@ -29,14 +31,14 @@ func manifestStepOf(t step.Target) int {
 		return manifestRegistrations
 	case !step.IsBuiltIn(resource):
 		return manifestCustomResources
+	case slices.Contains(manifestWorkloadResources, resource.Resource):
+		return manifestWorkloads
 	}
 	switch resource.Resource {
 	case "ingresses": // its controller may be in the manifest, and has a finalizer on it
 		return manifestCustomResources
 	case "apiservices":
 		return manifestRegistrations
-	case "deployments", "statefulsets", "daemonsets", "replicasets", "replicationcontrollers", "cronjobs", "jobs", "pods":
-		return manifestWorkloads
 	case "namespaces", crds:
 		return manifestContainers
 	default:
@@ -73,9 +75,11 @@ func (on *manifestOnMember) steps() []step.Step {
 			guardAgainstGitOps(s, on.managers)
 		}
 	}
+	on.spareTenants(&steps[manifestContainers])
 	steps[manifestRegistrations].Owns = []string{}
 	steps[manifestWorkloads].Owns, steps[manifestRest].Owns = workloadOwns, workloadOwns
-	return actingSteps(steps...)
+	// Anything may have applied a manifest, so its steps keep the quiet period in which that would show.
+	return slices.DeleteFunc(steps, func(s step.Step) bool { return len(s.Delete) == 0 })
 }
 
 // takeInstances deletes every instance of the manifest's CRDs while their controller is still there.

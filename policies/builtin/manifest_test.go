@@ -68,6 +68,7 @@ func TestBadManifestIsRefusedWithItsPlace(t *testing.T) {
 		"render it first":                         "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: '${NS}'}\n",
 		"kustomize build":                         "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
 		"must be a list":                          "apiVersion: v1\nkind: List\nitems: 3\n",
+		"at most 512 characters":                  "apiVersion: v1\nkind: Pod\nmetadata: {name: " + strings.Repeat("a", 513) + "}\n",
 		"more than 20000 objects":                 "&all {apiVersion: v1, kind: List, items: [*all, *all]}\n",
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -5,13 +5,18 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -254,4 +259,68 @@ func TestManifestUninstallReportsARefusedDelete(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(f.cli.Home, "manifest.yaml")))
 	f.start("retry", run.reportPath, "--yes").endsAs(result.Deleted)
 	assert.True(t, m.Gone("configmaps", "default/settings"))
+}
+
+func TestManifestUninstallKeepsANamespaceThatOthersUse(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	var manifest string
+	for _, namespace := range []string{"own", "shared", "operated", "stored"} {
+		manifest += fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace) +
+			strings.Replace(manifestOperator, "{name: operator}", "{name: operator, namespace: "+namespace+"}", 1)
+	}
+	manifest += "---\n{apiVersion: example.com/v1, kind: Gadget, metadata: {namespace: own, name: listed}}\n"
+	m.Apply(manifestGadgetCRD + manifest)
+	m.Create(sandbox.NewObject("example.com/v1", "Gadget", "operated", "theirs"))
+	for namespace, name := range map[string]string{"own": "listed", "operated": "theirs"} {
+		gadget, made := m.Get(manifestGadgets, namespace+"/"+name), sandbox.Deployment(namespace, "made")
+		made.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(gadget, gadget.GroupVersionKind())})
+		m.Create(made)
+	}
+	m.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: stored, name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	m.StartControllers()
+	sandbox.Eventually(t, "every Deployment has its Pod", func() bool { return len(m.Keys("pods")) == len(m.Keys("deployments")) })
+	plan := f.start(append([]string{"plan"}, f.uninstallManifest(manifest).args...)...)
+	plan.endsAs(result.Planned)
+	m.Create(sandbox.Deployment("shared", "theirs"))
+
+	got := f.start("apply", plan.reportPath, "--yes").endsAs(result.Kept)
+
+	assert.ElementsMatch(t, []string{"Namespace operated", "Namespace shared", "Namespace stored"}, namesWith(got, result.ObjectKept))
+	assert.Equal(t, []string{"operated/made", "shared/theirs"}, m.Keys("deployments"))
+	assert.True(t, m.Alive("persistentvolumeclaims", "stored/data"))
+	assert.True(t, m.Gone("namespaces", "own"))
+}
+
+func TestManifestUninstallIsBlockedByAnOwnerKindThatIsNotServed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	installSamples(f.member, "sample-yaml")
+	uninstall := f.uninstallManifest(manifestSettings, "--set", "owner=sample.operator.kyma-project.io/default/sample-yaml")
+	uninstall.endsUntouched(result.Clean)
+
+	f.member.Apply(manifestSettings)
+	assert.EqualValues(t, "unknown-owner-kind", uninstall.endsUntouched(result.Blocked).Reason)
+}
+
+func TestManifestUninstallLooksAgainAfterAQuietPeriod(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.Apply(manifestSettings)
+	var deleted, looked atomic.Int64
+	f.hub.Register(m.Name, m.Link(func(x *sandbox.Exchange) {
+		if x.Is("delete", "configmaps") {
+			deleted.Store(time.Now().UnixNano())
+		} else if x.Is("list", "configmaps") {
+			looked.Store(time.Now().UnixNano())
+		}
+	}).Access)
+
+	f.uninstallManifest(manifestSettings).ends(result.Deleted)
+
+	assert.True(t, m.Gone("configmaps", "default/settings"))
+	assert.GreaterOrEqual(t, time.Duration(looked.Load()-deleted.Load()), step.DefaultSettle)
 }
