@@ -28,6 +28,9 @@ func (s Selection) Validate() error {
 	if s.Selector == "" && len(s.Names) == 0 && !s.All {
 		return errors.New("no members are chosen: give -l SELECTOR, --cluster NAME, --clusters-from FILE or --all")
 	}
+	if s.OlderThan != nil && s.OlderThan.Duration <= 0 {
+		return errors.New("--older-than must be more than zero, or it would pick every member: give an age such as 14d")
+	}
 	_, err := s.filter()
 	return err
 }

@@ -60,6 +60,7 @@ func TestPartsOfASelectionIntersect(t *testing.T) {
 func TestMistakenSelectionIsRefused(t *testing.T) {
 	t.Parallel()
 	for says, selection := range map[string]inventory.Selection{
+		"must be more than zero":            {All: true, OlderThan: step.NewDuration(0)},
 		"no members are chosen":             {OlderThan: week, Exclude: []string{"old-dev"}},
 		"-l is blank":                       {Selector: " "},
 		"not a label selector":              {Selector: "env in dev"},

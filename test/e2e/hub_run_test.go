@@ -164,9 +164,10 @@ func TestHubStartsNothingForASweepThatIsWrong(t *testing.T) {
 	for spec, want := range map[string]string{
 		"policy: {name: btp-cleanup, set: {plan: trial}}, all: true":                        "plans",
 		`policy: {steps: [{name: a, delete: [{resource: pods, where: "1 +"}]}]}, all: true`: "spec.policy.steps[0].delete[0].where",
-		hubRun + `, schedule: "0 0 30 2 *"`:                                                 "never comes",
-		hubPolicy + ", all: true, mode: run, maxClusters: 1":                                "max-clusters",
-		hubPolicy + ", selector: no-such-label":                                             "no member",
+		hubRun + ", olderThan: 0s":                           "more than zero",
+		hubRun + `, schedule: "0 0 30 2 *"`:                  "never comes",
+		hubPolicy + ", all: true, mode: run, maxClusters: 1": "max-clusters",
+		hubPolicy + ", selector: no-such-label":              "no member",
 	} {
 		f.applySweep(spec)
 		status := f.awaitStatus("an error", func(s *v1.SweepStatus) bool { return s.State == v1.StateError })
