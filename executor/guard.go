@@ -49,6 +49,9 @@ func (p *pass) openGuards(ctx context.Context, t *task, targets []*item) (guards
 			break
 		}
 		g := &guard{Guard: &t.Unless[i], params: t.Params}
+		if !slices.ContainsFunc(targets, g.covers) {
+			continue
+		}
 		g.err = p.readGuard(ctx, t, g)
 		if _, stopped := errors.AsType[*result.Stop](g.err); stopped || ctx.Err() != nil {
 			return nil, cmp.Or(ctx.Err(), g.err)
@@ -173,8 +176,13 @@ func (g *guard) index() (err error) {
 	return nil
 }
 
+func (g *guard) covers(it *item) bool { return !g.ExceptTerminating || !it.Terminating() }
+
 // holders returns the other objects that hold a target.
 func (g *guard) holders(it *item) ([]*item, error) {
+	if !g.covers(it) {
+		return nil, nil
+	}
 	if g.err != nil || g.match == nil || len(g.others) == 0 {
 		return g.others, g.err
 	}

@@ -78,6 +78,7 @@ func (t *turn) take(ctx context.Context) error {
 		t.record.Steps, t.record.Remarks, t.record.Notes = resolution.Steps, resolution.Notes, resolution.Notes
 	}
 
+	t.spareUnreached(ctx)
 	job := t.job()
 	if t.gone {
 		job.From = t.record.Reached

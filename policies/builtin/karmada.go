@@ -102,23 +102,29 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 	k.mayPull = cluster.Spec.SyncMode != "Push"
 
 	id, obstacle := k.reach(ctx, env)
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return policies.Resolution{}, context.Cause(ctx)
-	case id != "" && cluster.Spec.ID != "" && id != cluster.Spec.ID:
-		return policies.Resolution{}, &policies.Refusal{Reason: "wrong-cluster", Message: fmt.Sprintf(
-			"Karmada's Cluster %s has the ID %s, and this member %s: set clusterName to the member's name in Karmada.", k.name, cluster.Spec.ID, id)}
+	}
+	if err := k.checkName(ctx, hub, cluster.Spec.ID, id); err != nil {
+		return policies.Resolution{}, err
 	}
 
-	leaves, err := karmadaWorkloadsLeft(works.Items, meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready"), id != "")
+	leaves, ifDead, err := karmadaWorkloadsLeft(works.Items, meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready"))
 	if err != nil {
 		return policies.Resolution{}, err
+	}
+	if id == "" {
+		leaves = append(leaves, ifDead...)
 	}
 	resolution := policies.Resolution{Reason: "not-joined", Message: "Karmada has no Cluster " + k.name + "."}
 	onMember := k.memberSteps()
 	if obstacle != nil {
 		resolution.Notes = []string{"Nothing is removed on the member: " + obstacle.Error() + "."}
-		leaves, onMember = append(leaves, karmadaLeftOnMember(onMember)...), nil
+		leaves, onMember = append(leaves, karmadaLeftOnMember(onMember...)...), nil
+	}
+	// The member may die between now and an apply or a retry.
+	for i := range onMember {
+		onMember[i].LeavesIfUnreachable, ifDead = append(karmadaLeftOnMember(onMember[i]), ifDead...), nil
 	}
 	onHub := k.hubSteps(leaves)
 	if !joined {
@@ -126,6 +132,31 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 	}
 	resolution.Steps = actingSteps(slices.Concat(onHub, onMember)...)
 	return validated(resolution)
+}
+
+// checkName refuses a name that is another cluster's, or not the one by which Karmada knows the member. Each ID is
+// empty where it is unknown.
+func (k karmada) checkName(ctx context.Context, hub *kube.Reader, clusterID, memberID types.UID) error {
+	switch {
+	case memberID == "" || memberID == clusterID:
+		return nil
+	case clusterID != "":
+		return &policies.Refusal{Reason: "wrong-cluster", Message: fmt.Sprintf(
+			"Karmada's Cluster %s has the ID %s, and this member %s: set clusterName to the member's name in Karmada.", k.name, clusterID, memberID)}
+	}
+	clusters, err := hub.List(ctx, kube.Query{Resource: karmadaClusters, Body: true})
+	if err != nil {
+		return err
+	}
+	for _, o := range clusters.Items {
+		if cluster, err := kube.Decode[karmadaCluster](o); err != nil {
+			return err
+		} else if cluster.Spec.ID == memberID {
+			return &policies.Refusal{Reason: "other-cluster-name", Message: fmt.Sprintf(
+				"Karmada knows this member as %s, not as %s: set clusterName=%[1]s.", o.Name, k.name)}
+		}
+	}
+	return nil
 }
 
 // reach returns the member's ID if it answers, and what keeps its objects from being removed, if anything does.

@@ -128,14 +128,14 @@ type karmadaWork struct {
 }
 
 // karmadaWorkloadsLeft lists what the Works leave on the member without any force: Karmada deletes nothing on a
-// member that is not ready.
-func karmadaWorkloadsLeft(works []*kube.Object, ready, answers bool) (leaves []step.Leftover, _ error) {
+// member that is not ready. ifDead has the rest, for a member that does not answer.
+func karmadaWorkloadsLeft(works []*kube.Object, ready bool) (leaves, ifDead []step.Leftover, _ error) {
 	for _, o := range works {
 		work, err := kube.Decode[karmadaWork](o)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		var reason string
+		to, reason := &leaves, ""
 		switch {
 		case slices.ContainsFunc(o.OwnerReferences, isKarmadaCluster):
 			continue // the steps on the member take these
@@ -143,17 +143,15 @@ func karmadaWorkloadsLeft(works []*kube.Object, ready, answers bool) (leaves []s
 			reason = "it stays on the member, as its Work asks"
 		case !ready:
 			reason = "it stays on the member, which Karmada cannot reach"
-		case !answers:
-			reason = "it stays on the member, unless Karmada can still reach that"
 		default:
-			continue
+			to, reason = &ifDead, "it stays on the member, unless Karmada can still reach that"
 		}
 		for _, m := range work.Spec.Workload.Manifests {
 			id := identity{Group: m.GroupVersionKind().Group, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name}
-			leaves = append(leaves, id.leftover(reason))
+			*to = append(*to, id.leftover(reason))
 		}
 	}
-	return leaves, nil
+	return leaves, ifDead, nil
 }
 
 func isKarmadaCluster(owner metav1.OwnerReference) bool {

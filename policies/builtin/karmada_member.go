@@ -56,7 +56,7 @@ func (k karmada) memberSteps() []step.Step {
 }
 
 // karmadaLeftOnMember lists the targets of steps that cannot be taken.
-func karmadaLeftOnMember(steps []step.Step) (leaves []step.Leftover) {
+func karmadaLeftOnMember(steps ...step.Step) (leaves []step.Leftover) {
 	for _, s := range steps {
 		for _, t := range s.Delete {
 			resource := resourceOf(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -53,9 +54,15 @@ func clusterNameParameter(what string) policies.Parameter {
 	return policies.Parameter{Name: "clusterName", Description: what + "; the member's name by default", Type: policies.Name, Optional: true}
 }
 
-// clusterName returns the name that was set, or else the member's without its namespace.
+// clusterName returns the name that was set, or else the member's without its namespace or its file's extension.
 func clusterName(set string, member policies.Member) string {
-	return cmp.Or(set, path.Base(member.Name))
+	name := path.Base(member.Name)
+	// Only these, since a cluster's own name may have dots.
+	extensions := []string{".yaml", ".yml", ".json", ".kubeconfig", ".config", ".conf"}
+	for member.Record == nil && slices.Contains(extensions, strings.ToLower(path.Ext(name))) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return cmp.Or(set, name)
 }
 
 // ocm unjoins one cluster name.
@@ -67,8 +74,8 @@ type ocm struct {
 type klusterlet struct {
 	name, uid, clusterName string
 	// namespace is where its agents run.
-	namespace    string
-	hosted, kept bool
+	namespace                 string
+	hosted, kept, terminating bool
 }
 
 func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
@@ -84,7 +91,7 @@ func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
 	k := klusterlet{
 		name: o.Name, uid: string(o.UID), clusterName: body.Spec.ClusterName, namespace: cmp.Or(body.Spec.Namespace, ocmAgentNamespace),
 		hosted: slices.Contains([]string{"Hosted", "SingletonHosted"}, body.Spec.DeployOption.Mode),
-		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "",
+		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "", terminating: o.Terminating(),
 	}
 	if k.hosted {
 		k.namespace = k.name

@@ -73,11 +73,14 @@ func (u ocm) removeKlusterlet(k klusterlet) []step.Step {
 	if k.kept {
 		return []step.Step{remove}
 	}
-	return []step.Step{{
+	remember := step.Step{
 		Name: "remember-namespace/" + k.name, Mark: []step.Target{named("namespaces", "", k.namespace)},
 		Annotations: map[string]string{ocmUnjoiningKey: u.clusterName},
-		Unless:      u.appliedWorks(k, "params.uid"), Params: map[string]string{"uid": k.uid},
-	}, remove}
+	}
+	if !k.terminating {
+		remember.Unless, remember.Params = u.appliedWorks(k, "params.uid"), map[string]string{"uid": k.uid}
+	}
+	return []step.Step{remember, remove}
 }
 
 // appliedWorks holds a step for the Klusterlet's own works, and for those that do not say whose they are.
@@ -90,6 +93,8 @@ func (u ocm) appliedWorks(k klusterlet, uid string) []step.Guard {
 		Advice: ocmWorksAdvice,
 	}
 	if k.hosted {
+		// The operator's clean-up takes this Secret away, and a managed cluster that is dead is why it would hang.
+		guard.ExceptTerminating = true
 		guard.Via = &step.SecretKey{Namespace: k.namespace, Name: "external-managed-kubeconfig"}
 	}
 	return []step.Guard{guard}

@@ -33,6 +33,8 @@ type Guard struct {
 	// Controller says that Exists selects the controller of the step's finalizers. Once it is gone,
 	// releasing a terminating object is not force.
 	Controller bool `json:"controller,omitempty"`
+	// ExceptTerminating lets through the targets that are terminating already.
+	ExceptTerminating bool `json:"exceptTerminating,omitempty"`
 	// Advice is the next step to give the user when the guard holds.
 	Advice string `json:"advice,omitempty"`
 }

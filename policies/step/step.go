@@ -75,6 +75,9 @@ type Step struct {
 	Force *Force `json:"force,omitempty"`
 	// Leaves lists what is known to live on once this step has acted, forced or not.
 	Leaves []Leftover `json:"leaves,omitempty"`
+	// LeavesIfUnreachable lets the step be left out, with these listed as left behind, where the member cannot be
+	// reached. That takes all steps to have it, from the first that needs the member to the last.
+	LeavesIfUnreachable []Leftover `json:"leavesIfUnreachable,omitempty"`
 
 	// Params is the CEL variable `params`. Values reach expressions as data, never as source.
 	Params map[string]string `json:"params,omitempty"`

@@ -201,6 +201,11 @@ func (in *Step) DeepCopyInto(out *Step) {
 		*out = make([]Leftover, len(*in))
 		copy(*out, *in)
 	}
+	if in.LeavesIfUnreachable != nil {
+		in, out := &in.LeavesIfUnreachable, &out.LeavesIfUnreachable
+		*out = make([]Leftover, len(*in))
+		copy(*out, *in)
+	}
 	if in.Params != nil {
 		in, out := &in.Params, &out.Params
 		*out = make(map[string]string, len(*in))

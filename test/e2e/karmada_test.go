@@ -256,3 +256,32 @@ func TestKarmadaUnjoinTakesItsMembersFromKarmada(t *testing.T) {
 	assert.Empty(t, f.hub.Keys(sandbox.KarmadaClusters))
 	assert.Contains(t, karmadaLeftovers(got), "Deployment karmada-system/karmada-agent")
 }
+
+func TestKarmadaUnjoinIsBlockedWhereTheMemberHasAnotherName(t *testing.T) {
+	t.Parallel()
+	f := newFixtureWithOwnHub(t, 1)
+	f.hub.InstallKarmada()
+	f.hub.Create(sandbox.With(sandbox.KarmadaCluster("edge", "Pull", "True"), f.member.ID(), "spec", "id"))
+	joinKarmada(f.member)
+
+	assert.Contains(t, f.teardown("karmada-unjoin").endsUntouched(result.Blocked).Message, "clusterName=edge")
+}
+
+func TestKarmadaUnjoinRetryFinishesOnTheHubOnceTheMemberHasDied(t *testing.T) {
+	t.Parallel()
+	f := newFixtureWithOwnHub(t, 1)
+	hub, m := f.hub, f.member
+	hub.InstallKarmada()
+	hub.Create(sandbox.KarmadaCluster("member-1", "Push", "True"), sandbox.KarmadaWork("member-1", "web"))
+	joinKarmada(m)
+	stuck := f.teardown("karmada-unjoin", "--set", "workloads=delete").begin("--wait", "0")
+	stuck.endsAs(result.Stuck)
+
+	hub.Register(m.Name, m.Unreachable())
+	got := f.start("retry", stuck.reportPath, "--yes", "--force", "--wait", "0").endsAs(result.Forced)
+
+	assert.Empty(t, slices.Concat(hub.Keys(sandbox.KarmadaClusters), hub.Keys(sandbox.KarmadaWorks)))
+	assert.Subset(t, karmadaLeftovers(got), []string{"Deployment shop/web", "Namespace karmada-cluster", "ClusterRole " + karmadaRole})
+	assert.Empty(t, namesWith(got, result.ObjectPending))
+	assert.Empty(t, m.Audit().Writes())
+}

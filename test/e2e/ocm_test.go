@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -206,4 +208,42 @@ func TestOCMUnjoinTellsNoOCMFromAnotherClusterName(t *testing.T) {
 	got := unjoin.endsUntouched(result.Clean)
 	assert.EqualValues(t, "other-cluster-name", got.Reason)
 	assert.Contains(t, got.Message, `"other"`)
+}
+
+func TestOCMUnjoinForcesAHostedKlusterletThatHasLostItsManagedCluster(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.Create(sandbox.Klusterlet("ours", "member-1", "Hosted"), ocmHostedSecret("ours", m.Access), sandbox.Klusterlet("theirs", "edge", "Hosted"))
+	m.CreateNamespace("theirs")
+	m.StartControllers()
+	stuck := f.teardown("ocm-unjoin").begin("--wait", "0")
+	stuck.endsAs(result.Stuck)
+
+	m.Delete("secrets", "ours/external-managed-kubeconfig")
+	f.start("retry", stuck.reportPath, "--yes", "--force", "--wait", "0").endsAs(result.Forced)
+	assert.True(t, m.Gone(sandbox.OCMKlusterlets, "ours"))
+
+	// The same goes for one that somebody else has deleted.
+	unjoin := f.teardown("ocm-unjoin", "--set", "clusterName=edge", "--force", "--wait", "0")
+	unjoin.endsUntouched(result.Blocked)
+	m.Delete(sandbox.OCMKlusterlets, "theirs")
+	unjoin.ends(result.Forced)
+	assert.True(t, m.Gone("namespaces", "theirs"))
+}
+
+func TestOCMUnjoinTakesTheClusterNameFromAFileWithoutItsExtension(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.Create(sandbox.Klusterlet("klusterlet", "edge.eu", "Default"))
+	operateOCM(m)
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "edge.eu.yaml"), m.Kubeconfig(), 0o600))
+
+	f.run("run", "ocm-unjoin", "--from", "files="+folder, "--all", "--yes", "--set", "purgeOperator=false").exits(0)
+
+	assert.Empty(t, m.Keys(sandbox.OCMKlusterlets))
 }

@@ -528,6 +528,31 @@ spec:
                             - reason
                             type: object
                           type: array
+                        leavesIfUnreachable:
+                          description: |-
+                            LeavesIfUnreachable lets the step be left out, with these listed as left behind, where the member cannot be
+                            reached. That takes all steps to have it, from the first that needs the member to the last.
+                          items:
+                            description: Leftover is something that a teardown does
+                              not remove.
+                            properties:
+                              group:
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              namespace:
+                                type: string
+                              reason:
+                                description: Reason says where it lives on, and why.
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            - reason
+                            type: object
+                          type: array
                         mark:
                           description: Mark sets Labels and Annotations on its targets.
                           items:
@@ -803,6 +828,10 @@ spec:
                                 description: |-
                                   Controller says that Exists selects the controller of the step's finalizers. Once it is gone,
                                   releasing a terminating object is not force.
+                                type: boolean
+                              exceptTerminating:
+                                description: ExceptTerminating lets through the targets
+                                  that are terminating already.
                                 type: boolean
                               exists:
                                 description: Exists selects the other objects.
