@@ -21,18 +21,17 @@ func (r *reconciler) announceStart(sweep *v1.Sweep) {
 func (r *reconciler) announceEnd(sweep *v1.Sweep, e *ending) {
 	status := &sweep.Status
 	v := judgeLastRun(status)
-	if v.reason == reasonFinished || v.reason == reasonForced {
-		r.record(sweep, corev1.EventTypeNormal, reasonFinished, v.message)
-	} else {
+	if v.reason == reasonFailed || v.reason == reasonUnfinished {
 		r.warn(sweep, v.reason, v.message)
+	} else {
+		r.record(sweep, corev1.EventTypeNormal, reasonFinished, v.message)
 	}
 	if len(e.forcedOn) > 0 {
 		r.warn(sweep, reasonForced, fmt.Sprintf("Report %s has what may live on. Objects forced: %d, webhooks bypassed: %d, on %s",
 			e.report, e.forcedObjects, e.bypasses, strings.Join(e.forcedOn, ", ")))
 	}
-	if e.tally.NeedUndo > 0 {
-		r.warn(sweep, "UndoPending", fmt.Sprintf("Members on which a webhook bypass may still be in place: %d. Retry report %s to put it back",
-			e.tally.NeedUndo, e.report))
+	if status.NeedUndo > 0 {
+		r.warn(sweep, reasonUndoPending, describeUndo(status))
 	}
 	r.metrics.count(sweep, v, e)
 

@@ -28,6 +28,8 @@ type ending struct {
 	report  string
 	stopped result.Cause
 	tally   v1.Tally
+	// pendingUndo has the report's bypasses that may be in place, and undone those of earlier reports that are not.
+	pendingUndo, undone []v1.PendingUndo
 
 	// These leave out what a retry has only carried over.
 	took                    time.Duration
@@ -53,6 +55,9 @@ func endingOf(name string, r *report.Report, invocations int) *ending {
 		member := &r.Clusters[i]
 		if ours[member.Run] && !member.Started.IsZero() {
 			e.settled = append(e.settled, settledMember{member.Outcome, member.Finished.Sub(member.Started)})
+		}
+		if member.NeedsUndo() {
+			e.pendingUndo = append(e.pendingUndo, v1.PendingUndo{Cluster: member.Name, Report: name})
 		}
 		before := e.forcedObjects + e.bypasses
 		for _, decision := range member.Decisions {
@@ -86,9 +91,6 @@ func count(t *v1.Tally, member *result.Cluster) {
 	if slices.ContainsFunc(member.Decisions, func(d result.Decision) bool { return d.Action == result.ActionForced }) {
 		t.Forced++
 	}
-	if member.NeedsUndo() {
-		t.NeedUndo++
-	}
 	if member.Outcome.Finished() {
 		t.Finished++
 		return
@@ -109,6 +111,7 @@ func conclude(status *v1.SweepStatus, e *ending) {
 	} else {
 		status.Tally = e.tally
 	}
+	trackUndo(status, run, e)
 	if e.err != nil {
 		run.Error = oneLine(e.err.Error())
 	} else if status.Unfinished == 0 {

@@ -84,6 +84,10 @@ func removeUnlessNeeded(path string) error {
 	if slices.ContainsFunc(old.Clusters, func(c result.Cluster) bool { return c.NeedsUndo() }) {
 		return nil
 	}
+	return removeReport(path)
+}
+
+func removeReport(path string) error {
 	for _, file := range []string{report.JournalPath(path), path} {
 		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

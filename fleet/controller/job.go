@@ -3,7 +3,10 @@ package controller
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fleetsweep/fleetsweep/fleet"
@@ -32,7 +35,6 @@ func newJob(sweep *v1.Sweep, hub *Options) (_ *job, err error) {
 		inventory: inventory.Settings{From: spec.From, SecretSelector: spec.SecretSelector, SecretKey: spec.SecretKey},
 		selection: inventory.Selection{Selector: spec.Selector, Names: spec.Clusters, All: spec.All, Exclude: spec.Exclude, OlderThan: spec.OlderThan},
 		options: fleet.Options{
-			Concurrency: hub.Concurrency, MaxOpen: hub.MaxOpen, Connection: hub.Connection,
 			MaxClusters: int(spec.MaxClusters), MaxObjects: int(spec.MaxObjects), Timeout: spec.Timeout.Or(0), Wait: spec.Wait,
 			AllowEmpty: spec.Schedule != "", // On most nights, nothing may be due.
 		},
@@ -81,51 +83,63 @@ func openPolicy(sweep *v1.Sweep, catalog *policies.Catalog) (policies.Policy, er
 
 // execute carries out one run. It returns no report if nothing was started.
 func (j *job) execute(ctx context.Context, hub *Options, reports folder, run *v1.Run, reason string) (*report.Report, error) {
-	policy, settings := j.policy, j.inventory
-	var previous *report.Report
+	options := j.options
+	options.ReportPath, options.Force, options.Reason = reports.path(run.Report), run.Force, reason
 	if run.Continues != "" {
-		var err error
-		if previous, err = report.Load(reports.path(run.Continues)); err != nil {
-			return nil, fmt.Errorf("read the report to continue: %w", err)
-		}
-		if policy, err = hub.Catalog.Reopen(previous.Policy); err != nil {
-			return nil, err
-		}
-		settings = previous.Inventory
-	} else if run.Trigger == v1.TriggerRetryRequest {
+		return j.retry(ctx, hub, reports, run, options)
+	}
+	if run.Trigger == v1.TriggerRetryRequest {
 		return nil, fmt.Errorf("there is no report to retry: start a run with the annotation %s", v1.RunAnnotation)
 	}
-
-	members, err := openInventory(settings, hub)
+	engine, err := openEngine(hub, j.policy, j.inventory, options)
 	if err != nil {
 		return nil, err
 	}
-	defer members.Close()
-	engine := fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: hub.Namespace, trust: hub.Trust}, Options: j.options}
-	engine.Options.ReportPath, engine.Options.Force, engine.Options.Reason = reports.path(run.Report), run.Force, reason
-	switch {
-	case previous != nil:
-		return engine.Retry(ctx, previous, fleet.RetryOptions{Names: run.Clusters, DryRun: run.Mode != v1.ModeRun && previous.Mode == report.ModeRun})
-	case run.Mode == v1.ModeRun:
+	defer engine.Inventory.Close()
+	if run.Mode == v1.ModeRun {
 		return engine.Run(ctx, j.selection)
-	default:
-		return engine.Plan(ctx, j.selection, report.PinObjects)
 	}
+	return engine.Plan(ctx, j.selection, report.PinObjects)
 }
 
-// openInventory takes only the layout from the settings. Where to look, and what to trust, is for the hub to say.
-func openInventory(layout inventory.Settings, hub *Options) (*inventory.Inventory, error) {
-	switch layout.From {
-	case "secrets", "kyma", "capi", "argocd":
-	default:
-		return nil, fmt.Errorf("from: %s is not for a Sweep, which reads no file and no other namespace", layout.From)
+func (j *job) retry(ctx context.Context, hub *Options, reports folder, run *v1.Run, options fleet.Options) (*report.Report, error) {
+	previous, err := report.Load(reports.path(run.Continues))
+	if err != nil {
+		return nil, fmt.Errorf("read the report to continue: %w", err)
 	}
-	config, err := fenced(hub.Config, hub.Namespace)
+	engine, err := reopenEngine(hub, previous, options)
 	if err != nil {
 		return nil, err
 	}
-	return inventory.Open(
-		inventory.Settings{From: layout.From, Namespace: hub.Namespace, SecretSelector: layout.SecretSelector, SecretKey: layout.SecretKey},
-		inventory.Options{HubConfig: config, Trust: hub.Trust, Connection: hub.Connection},
-	)
+	defer engine.Inventory.Close()
+	if err := j.narrow(ctx, engine.Inventory, previous); err != nil {
+		return nil, err
+	}
+	return engine.Retry(ctx, previous, fleet.RetryOptions{Names: run.Clusters, DryRun: run.Mode != v1.ModeRun && previous.Mode == report.ModeRun})
+}
+
+// narrow excludes from a report the members that the spec no longer selects. The spec's selection cannot take the
+// place of the report's: one that names members, or has an age, would make more of them due.
+func (j *job) narrow(ctx context.Context, members *inventory.Inventory, previous *report.Report) error {
+	if equality.Semantic.DeepEqual(j.selection, previous.Selection) {
+		return nil
+	}
+	listed, err := members.List(ctx)
+	if err != nil {
+		return fmt.Errorf("list %s: %w", members.Where(), err)
+	}
+	now, excluded := time.Now(), sets.New(previous.Selection.Exclude...)
+	// A misspelt name would expose the member that was meant.
+	added := inventory.Selection{All: true, Exclude: sets.List(sets.New(j.selection.Exclude...).Difference(excluded))}
+	if _, err := added.Select(listed, now); err != nil {
+		return err
+	}
+	excluded.Insert(added.Exclude...)
+	for _, m := range listed {
+		if previous.Selection.Fits(m, now) == nil && j.selection.Fits(m, now) != nil {
+			excluded.Insert(m.Name)
+		}
+	}
+	previous.Selection.Exclude = sets.List(excluded)
+	return nil
 }

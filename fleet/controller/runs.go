@@ -60,12 +60,13 @@ func (r *reconciler) launch(sweep *v1.Sweep, j *job) {
 func (r *reconciler) execute(ctx context.Context, sweep *v1.Sweep, j *job) *ending {
 	run := sweep.Status.CurrentRun
 	reason := fmt.Sprintf("Sweep %s/%s, generation %d, run %d (%s)", sweep.Namespace, sweep.Name, run.Generation, run.Number, run.Trigger)
+	undone := undoEarlier(ctx, r.hub, r.folderOf(sweep), &sweep.Status)
 	written, err := j.execute(ctx, r.hub, r.folderOf(sweep), run, reason)
-	if written == nil {
-		return &ending{at: time.Now(), err: err}
+	e := &ending{at: time.Now()}
+	if written != nil {
+		e = endingOf(run.Report, written, 1+int(run.Restarts))
 	}
-	e := endingOf(run.Report, written, 1+int(run.Restarts))
-	e.err = err
+	e.err, e.undone = err, undone
 	return e
 }
 

@@ -26,6 +26,7 @@ const (
 	reasonInvalidSpec = "InvalidSpec"
 	reasonFailed      = "Failed"
 	reasonUnfinished  = "Unfinished"
+	reasonUndoPending = "UndoPending"
 	reasonForced      = "Forced"
 	reasonFinished    = "Finished"
 )
@@ -43,6 +44,8 @@ func judgeLastRun(status *v1.SweepStatus) verdict {
 		return verdict{v1.StateError, metav1.ConditionFalse, reasonFailed, message}
 	case status.Unfinished > 0:
 		return verdict{v1.StateWarning, metav1.ConditionFalse, reasonUnfinished, message}
+	case status.NeedUndo > 0:
+		return verdict{v1.StateWarning, metav1.ConditionFalse, reasonUndoPending, message + ". " + describeUndo(status)}
 	case status.Forced > 0:
 		return verdict{v1.StateWarning, metav1.ConditionTrue, reasonForced, message}
 	default:

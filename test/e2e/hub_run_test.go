@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"fmt"
+	"net/http"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -88,6 +92,77 @@ func TestHubRetriesUnfinishedMembersByItself(t *testing.T) {
 	assert.Equal(t, v1.TriggerRetries, status.LastRun.Trigger)
 	assert.Equal(t, "retry", f.hubReport("latest.json").LastRun().Command)
 	assert.Nil(t, status.NextRetry)
+}
+
+func TestHubRetryLeavesTheMembersThatTheSpecNoLongerSelects(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	litter := hubLitter(f.member, "a")
+	register := func(access sandbox.Access) {
+		f.hub.Register(f.member.Name, access, "env=dev")
+		f.hub.Register("production", access, "env=prod")
+	}
+	register(f.member.Unreachable())
+	f.startHub()
+	spec := hubRun + `, schedule: "@yearly"`
+	f.applySweep(spec)
+	f.annotateSweep(v1.RunAnnotation, "1")
+	require.Equal(t, hubSummary{result.Unreachable: 2}, f.awaitRun(1).Summary)
+	register(f.member.Access)
+
+	f.applySweep(spec + ", exclude: [membre-1]")
+	f.annotateSweep(v1.RetryAnnotation, "1")
+	assert.Contains(t, f.awaitRun(2).LastRun.Error, "membre-1")
+
+	f.applySweep(spec + ", exclude: [member-1], selector: env=dev")
+	f.annotateSweep(v1.RetryAnnotation, "2")
+	assert.Equal(t, hubSummary{result.Skipped: 2}, f.awaitRun(3).Summary)
+	assert.True(t, f.member.Alive("configmaps", litter))
+}
+
+func TestHubReportsABypassUntilALaterRunHasPutItBack(t *testing.T) {
+	t.Parallel()
+	const webhooks = "validatingwebhookconfigurations"
+	f := newFixture(t, 1)
+	held := hubLitter(f.member, "held", "example.com/held")
+	f.member.AddWebhook(sandbox.Webhook{Name: "gone", Resource: "configmaps", Operations: "UPDATE"})
+	isBypassed := func() bool {
+		return strings.Contains(fmt.Sprint(f.member.Get(webhooks, "gone").Object["webhooks"]), "fleetsweep")
+	}
+	var patches atomic.Int32
+	link := f.member.Link(func(x *sandbox.Exchange) {
+		if x.Is("patch", webhooks) && patches.Add(1) > 1 {
+			x.Fail(http.StatusForbidden)
+		}
+	})
+	f.hub.Register(f.member.Name, link.Access)
+	f.startHub()
+	spec := strings.Replace(hubRun, "force: {", "force: {webhooks: [gone], ", 1) + `, force: true, wait: 100ms, history: 1, schedule: "@yearly"`
+	run := func(number int64, spec string) *v1.SweepStatus {
+		f.applySweep(spec)
+		f.annotateSweep(v1.RunAnnotation, fmt.Sprint(number))
+		return f.awaitRun(number)
+	}
+	pending := []v1.PendingUndo{{Cluster: "member-1", Report: run(1, spec).LastRun.Report}}
+	require.True(t, f.member.Gone("configmaps", held))
+
+	status := run(2, spec)
+	assert.Equal(t, hubSummary{result.Clean: 1}, status.Summary)
+	assert.Equal(t, v1.StateWarning, status.State)
+	assert.Equal(t, pending, status.PendingUndo)
+	assert.EqualValues(t, 1, status.NeedUndo)
+
+	link.SetHook(nil)
+	assert.Equal(t, pending, run(3, hubPolicy+`, all: true, schedule: "@yearly"`).PendingUndo)
+	require.True(t, isBypassed(), "plan mode writes nothing")
+
+	// The earlier run's steps do not act again.
+	litter := hubLitter(f.member, "new")
+	status = run(4, spec+", exclude: [member-1]")
+	assert.False(t, isBypassed())
+	assert.True(t, f.member.Alive("configmaps", litter))
+	assert.Equal(t, v1.StateReady, status.State)
+	assert.Zero(t, status.NeedUndo)
 }
 
 func TestHubRetriesARunAsAPlanOnceTheModeIsPlan(t *testing.T) {

@@ -1361,8 +1361,8 @@ spec:
                 format: date-time
                 type: string
               needUndo:
-                description: NeedUndo counts the members on which a webhook bypass
-                  may still be in place.
+                description: NeedUndo counts the members on which a webhook bypass,
+                  of this run or an earlier one, may still be in place.
                 format: int32
                 type: integer
               nextRetry:
@@ -1378,6 +1378,23 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              pendingUndo:
+                description: |-
+                  PendingUndo lists the webhook bypasses, of any run, that may still be in place. Each run in run mode tries to
+                  put them back.
+                items:
+                  description: PendingUndo names a member, and the report that holds
+                    its bypass.
+                  properties:
+                    cluster:
+                      type: string
+                    report:
+                      type: string
+                  required:
+                  - cluster
+                  - report
+                  type: object
+                type: array
               policy:
                 description: Policy is the name of the built-in policy, or "inline".
                 type: string

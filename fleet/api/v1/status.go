@@ -64,7 +64,17 @@ type SweepStatus struct {
 	// LastSuccess is when a run last ended with every member finished.
 	LastSuccess *metav1.Time `json:"lastSuccess,omitempty"`
 
+	// PendingUndo lists the webhook bypasses, of any run, that may still be in place. Each run in run mode tries to
+	// put them back.
+	PendingUndo []PendingUndo `json:"pendingUndo,omitempty"`
+
 	Tally `json:",inline"`
+}
+
+// PendingUndo names a member, and the report that holds its bypass.
+type PendingUndo struct {
+	Cluster string `json:"cluster"`
+	Report  string `json:"report"`
 }
 
 // Handled holds the last value of each thing that starts a run.
@@ -120,7 +130,7 @@ type Tally struct {
 	// Forced counts the members, finished or not, on which finalizers were forced.
 	// +optional
 	Forced int32 `json:"forced"`
-	// NeedUndo counts the members on which a webhook bypass may still be in place.
+	// NeedUndo counts the members on which a webhook bypass, of this run or an earlier one, may still be in place.
 	NeedUndo int32 `json:"needUndo,omitempty"`
 	// UnfinishedClusters are the first unfinished members, worst first. The report has them all.
 	UnfinishedClusters []UnfinishedCluster `json:"unfinishedClusters,omitempty"`
