@@ -71,7 +71,7 @@ type Resolution struct {
 }
 
 // Refusal is an error with which a policy blocks a member, before anything is written.
-type Refusal struct {
+type Refusal struct { //nolint:errname // a policy's verdict, not a fault
 	// Reason is machine-readable, such as "paused-by-user".
 	Reason string
 	// Message is one sentence, with the next step.

@@ -135,7 +135,8 @@ func karmadaWorkloadsLeft(works []*kube.Object, ready bool) (leaves, ifDead []st
 		if err != nil {
 			return nil, nil, err
 		}
-		to, reason := &leaves, ""
+		var reason string
+		to := &leaves
 		switch {
 		case slices.ContainsFunc(o.OwnerReferences, isKarmadaCluster):
 			continue // the steps on the member take these

@@ -265,12 +265,12 @@ func TestManifestUninstallKeepsANamespaceThatOthersUse(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
 	m := f.member
-	var manifest string
+	var text strings.Builder
 	for _, namespace := range []string{"own", "shared", "operated", "stored"} {
-		manifest += fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace) +
-			strings.Replace(manifestOperator, "{name: operator}", "{name: operator, namespace: "+namespace+"}", 1)
+		fmt.Fprintf(&text, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace)
+		text.WriteString(strings.Replace(manifestOperator, "{name: operator}", "{name: operator, namespace: "+namespace+"}", 1))
 	}
-	manifest += "---\n{apiVersion: example.com/v1, kind: Gadget, metadata: {namespace: own, name: listed}}\n"
+	manifest := text.String() + "---\n{apiVersion: example.com/v1, kind: Gadget, metadata: {namespace: own, name: listed}}\n"
 	m.Apply(manifestGadgetCRD + manifest)
 	m.Create(sandbox.NewObject("example.com/v1", "Gadget", "operated", "theirs"))
 	for namespace, name := range map[string]string{"own": "listed", "operated": "theirs"} {
