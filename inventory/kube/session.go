@@ -17,6 +17,10 @@ import (
 // UserAgent names this program in audit logs, and as a field manager.
 const UserAgent = "fleetsweep"
 
+// pingAfter is how long a connection may be quiet before it is probed. It is short because net/http never
+// stops that timer, which holds on to the buffers of a closed connection until it fires.
+const pingAfter = time.Second
+
 // session is one set of credentials on one socket.
 type session struct {
 	cluster   *Cluster
@@ -62,7 +66,7 @@ func (s *session) build() error {
 		MaxIdleConnsPerHost: options.MaxInflight,
 		DisableCompression:  s.config.DisableCompression,
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: options.ConnectTimeout, PingTimeout: options.ConnectTimeout},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: options.ConnectTimeout},
 	}
 	if s.transport.Proxy == nil {
 		s.transport.Proxy = http.ProxyFromEnvironment
