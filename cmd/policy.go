@@ -63,7 +63,9 @@ func newPolicyValidateCommand() *cobra.Command {
 A required parameter that is not set is given a stand-in value.`,
 		Example: `  fleetsweep policy validate policies/*.yaml
   fleetsweep policy validate old-previews.yaml --set age=14d`,
-		Args:              func(cmd *cobra.Command, args []string) error { return exactArgs("POLICY")(cmd, args[:min(len(args), 1)]) },
+		Args: func(cmd *cobra.Command, args []string) error {
+			return exactArgs("POLICY")(cmd, args[:min(len(args), 1)])
+		},
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var faults []error
