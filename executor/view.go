@@ -112,14 +112,15 @@ func (p *pass) prefetch(tasks []*task) {
 	}
 }
 
-// prefetchCensus starts the census of the next task that is known to need one, unless a task before it
-// has just run out of time, and is likely to stop the member.
+// prefetchCensus starts the census and the guards' lists of the next task that is known to need them, unless a
+// task before it has just run out of time, and is likely to stop the member.
 func (p *pass) prefetchCensus() {
 	for _, t := range p.tasks {
 		if t.body && len(t.attempts) > 0 {
 			return
 		}
 		if t.scan != noScan {
+			p.prefetchGuards(t)
 			p.census(t.cluster, t.scan)
 			return
 		}

@@ -5,12 +5,17 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/fleetsweep/fleetsweep/cmd"
 )
 
 func main() {
+	// A sweep mostly waits for the network, so memory is worth more to it than the collector's time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(65)
+	}
 	os.Exit(cmd.Main(untilSignal(), os.Args, cmd.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 

@@ -65,9 +65,7 @@ func (s *btpServer) fill(pairs int) {
 	}
 	// Reading all back checks the copies, and waits until the server's cache has them.
 	for _, resource := range []string{sandbox.BTPInstances, sandbox.BTPBindings} {
-		if n := len(s.List(resource)); n != pairs {
-			s.lab.Fatalf("the server has %d %s, not %d", n, resource, pairs)
-		}
+		sandbox.Eventually(s.lab, "the server has all "+resource, func() bool { return len(s.List(resource)) == pairs })
 	}
 }
 
@@ -104,11 +102,13 @@ func (s *btpServer) tenants() ([]*sandbox.Link, *fleet) {
 }
 
 // confine narrows each link's requests for BTP objects in all namespaces to a namespace of its own.
-func confine(links []*sandbox.Link) {
+func confine(links []*sandbox.Link) { confineTo(links, func(i int) int { return i }) }
+
+func confineTo(links []*sandbox.Link, tenant func(link int) int) {
 	for i, link := range links {
 		link.SetHook(func(x *sandbox.Exchange) {
 			if x.Namespace == "" && (x.Is("", sandbox.BTPInstances) || x.Is("", sandbox.BTPBindings)) {
-				x.Request.URL.Path = path.Join(path.Dir(x.Request.URL.Path), "namespaces", teamNamespace(i), x.Resource)
+				x.Request.URL.Path = path.Join(path.Dir(x.Request.URL.Path), "namespaces", teamNamespace(tenant(i)), x.Resource)
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -38,56 +39,62 @@ func cleanFleet(l *lab) {
 	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[3:]...), costs[0].wall), 2)
 }
 
-// troubledFleet gives each member a binding and an instance. In each twenty members, four hold on to their binding
-// and one is silent.
-func troubledFleet(l *lab) {
-	members, wait := l.size(1000, 20), time.Duration(l.size(60, 2))*time.Second
-	isStuck, isSilent := func(i int) bool { return i%5 == 0 }, func(i int) bool { return i%20 == 1 }
-	server := l.newBTPServer(members)
-	links, f := server.tenants()
-	args := slices.Concat([]string{"run"}, btpCleanup, []string{"--all", "--yes", "--wait", wait.String()})
+// troubledFleet has four members in each twenty that hold on to a binding, and one that is silent. The others are
+// clean or, if busy, have objects to remove too.
+func troubledFleet(busy bool) func(*lab) {
+	return func(l *lab) {
+		members, wait := l.size(1000, 20), time.Duration(l.size(60, 2))*time.Second
+		stuck, silent, withObjects := members/5, members/20, members/5
+		if busy {
+			withObjects = members
+		}
+		server := l.newBTPServer(members)
+		links, f := server.tenants()
+		// The troubled are spread evenly over the order in which members are taken up.
+		tenant := func(i int) int { return i%5*stuck + i/5 }
+		confineTo(links, tenant)
+		args := slices.Concat([]string{"run"}, btpCleanup, []string{"--all", "--yes", "--wait", wait.String()})
 
-	var lastHealthy []time.Duration
-	run := func(name string, want report.Summary) contender {
-		return contender{name, func() cost {
-			c, path := l.sweep(f, want, args...)
-			lastHealthy = append(lastHealthy, lastToFinish(l.loadReport(path), result.Deleted))
-			return c
-		}}
-	}
-	l.rounds = 1 // Either run is long, and the second leaves its stuck objects behind.
-	l.compare(server.removal(2*members), run("fleetsweep, all healthy", report.Summary{result.Deleted: members}))
+		var lastHealthy []time.Duration
+		run := func(name string, want report.Summary) contender {
+			maps.DeleteFunc(want, func(_ result.Outcome, count int) bool { return count == 0 })
+			return contender{name, func() cost {
+				c, path := l.sweep(f, want, args...)
+				lastHealthy = append(lastHealthy, lastToFinish(l.loadReport(path)))
+				return c
+			}}
+		}
+		l.rounds = 1 // Either run is long, and the second leaves its stuck objects behind.
+		l.compare(server.removal(2*withObjects), run("fleetsweep, all healthy", report.Summary{result.Deleted: withObjects, result.Clean: members - withObjects}))
 
-	server.fill(members)
-	want := report.Summary{}
-	for i, link := range links {
-		switch {
-		case isStuck(i):
+		server.fill(withObjects)
+		for i := range stuck {
 			server.Patch(sandbox.BTPBindings, fmt.Sprintf("%s/service-%d", teamNamespace(i), i), `{"metadata":{"finalizers":["example.com/never"]}}`)
-			want[result.Stuck]++
-		case isSilent(i):
-			link.Silence()
-			want[result.Unreachable]++
-		default:
-			want[result.Deleted]++
 		}
-	}
-	troubled := l.compare(job{verify: func() {
-		if left := len(server.List(sandbox.BTPInstances)); left != members-want[result.Deleted] {
-			l.Fatalf("%d instances are left, not %d", left, members-want[result.Deleted])
+		for i := range silent {
+			links[20*i+1].Silence()
 		}
-	}}, run("fleetsweep, some stuck or silent", want))[0]
+		healthy, wantLeft := result.Clean, stuck
+		if busy {
+			healthy, wantLeft = result.Deleted, stuck+silent
+		}
+		troubled := l.compare(job{verify: func() {
+			if left := len(server.List(sandbox.BTPInstances)); left != wantLeft {
+				l.Fatalf("%d instances are left, not %d", left, wantLeft)
+			}
+		}}, run("fleetsweep, some stuck or silent", report.Summary{result.Stuck: stuck, result.Unreachable: silent, healthy: members - stuck - silent}))[0]
 
-	fmt.Printf("the last healthy member finished after %.2f s, and after %.2f s in the healthy fleet\n", lastHealthy[1].Seconds(), lastHealthy[0].Seconds())
-	l.atMost("the run / the wait", ratio(troubled.wall, wait), 1.2)
-	l.atMost("the last healthy member / the same in the healthy fleet", ratio(lastHealthy[1], lastHealthy[0]), 1.5)
+		fmt.Printf("the last healthy member finished after %.2f s, and after %.2f s in the healthy fleet\n", lastHealthy[1].Seconds(), lastHealthy[0].Seconds())
+		l.atMost("the run / the wait", ratio(troubled.wall, wait), 1.2)
+		l.atMost("the last healthy member / the same in the healthy fleet", ratio(lastHealthy[1], lastHealthy[0]), 1.5)
+	}
 }
 
-// lastToFinish returns how long into the run the last member with this outcome had finished.
-func lastToFinish(r *report.Report, outcome result.Outcome) time.Duration {
+// lastToFinish returns how long into the run the last healthy member had finished.
+func lastToFinish(r *report.Report) time.Duration {
 	var last time.Duration
 	for _, member := range r.Clusters {
-		if member.Outcome == outcome {
+		if member.Outcome.Finished() {
 			last = max(last, member.Finished.Sub(r.LastRun().Started))
 		}
 	}
