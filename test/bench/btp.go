@@ -94,14 +94,14 @@ func (s *btpServer) endpoints(n int) ([]*sandbox.Link, *fleet) {
 	return links, s.lab.newFleet(members...)
 }
 
-// tenants returns a member for each namespace, which shows only the BTP objects in that namespace.
+// tenants returns a member for each namespace, which shows only that namespace and its BTP objects.
 func (s *btpServer) tenants() ([]*sandbox.Link, *fleet) {
 	links, f := s.endpoints(s.namespaces)
 	confine(links)
 	return links, f
 }
 
-// confine narrows each link's requests for BTP objects in all namespaces to a namespace of its own.
+// confine narrows each link's lists of namespaces, and of the BTP objects in them, to a namespace of its own.
 func confine(links []*sandbox.Link) { confineTo(links, func(i int) int { return i }) }
 
 func confineTo(links []*sandbox.Link, tenant func(link int) int) {
@@ -109,6 +109,8 @@ func confineTo(links []*sandbox.Link, tenant func(link int) int) {
 		link.SetHook(func(x *sandbox.Exchange) {
 			if x.Namespace == "" && (x.Is("", sandbox.BTPInstances) || x.Is("", sandbox.BTPBindings)) {
 				x.Request.URL.Path = path.Join(path.Dir(x.Request.URL.Path), "namespaces", teamNamespace(tenant(i)), x.Resource)
+			} else if x.Is("list", "namespaces") {
+				x.Request.URL.RawQuery += "&fieldSelector=metadata.name%3D" + teamNamespace(tenant(i))
 			}
 		})
 	}
