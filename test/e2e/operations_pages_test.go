@@ -104,7 +104,7 @@ func TestRetryPage(t *testing.T) {
 	page := f.openPage("docs/retry.md")
 
 	// A Secret cannot be backdated.
-	shards := []map[string]string{page.run("--shard 0/2", "14d", "0s").exits(1).verdicts(), page.run("--shard 1/2", "14d", "0s").exits(1).verdicts()}
+	shards := []map[string]string{page.run("--shard 0/2", "14d", "1ms").exits(1).verdicts(), page.run("--shard 1/2", "14d", "1ms").exits(1).verdicts()}
 	assert.ElementsMatch(t, []map[string]string{{"trial-3": "unreachable: connection-failed"}, {"trial-7": "stuck: finalizer"}}, shards)
 	assert.Len(t, page.run("shard-0.json shard-1.json").exits(0).verdicts(), 2)
 
@@ -134,4 +134,20 @@ func TestRetryPage(t *testing.T) {
 	dead.OperateBTP(0)
 	dead.WaitGone(sandbox.BTPInstances, "shop/late")
 	assert.Equal(t, map[string]string{"trial-7": "deleted"}, page.run("retry killed.json").exits(0).verdicts())
+}
+
+func TestREADME(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.addTrialServices()
+	f.hub.Delete("secrets", f.member.Name)
+	f.cli.WriteFile("trial-3.kubeconfig", string(f.member.Kubeconfig()))
+	page := f.openPage("README.md")
+	page.skip("make demo")  // .ci/run runs both.
+	page.skip("go install") // TestInstalledBinariesSweep runs both.
+
+	assert.Contains(t, page.run("clusters --check").exits(0).Stdout, f.member.ID())
+	assert.Equal(t, map[string]string{"trial-3": "stuck: finalizer"}, page.run("fleetsweep apply").exits(1).verdicts())
+	assert.Contains(t, page.run("--force").exits(0).Stdout, "instance-"+f.member.Name)
+	assert.Empty(t, f.member.Keys(sandbox.BTPInstances))
 }
