@@ -65,12 +65,16 @@ func (s *sweep) passOver(m inventory.Member) *result.Stop {
 		return isHub()
 	}
 	if err := s.report.Selection.Fits(m, s.now); err != nil {
-		return result.Stopf(result.Skipped, result.CauseNotSelected, "it no longer fits the selection: %v", err)
+		return notSelected(err)
 	}
 	if err := s.Policy.Eligible(s.policyMember(m), s.now); err != nil {
 		return result.Stopf(result.Skipped, result.CauseNotEligible, "%v", err)
 	}
 	return nil
+}
+
+func notSelected(why error) *result.Stop {
+	return result.Stopf(result.Skipped, result.CauseNotSelected, "it no longer fits the selection: %v", why)
 }
 
 func isHub() *result.Stop {

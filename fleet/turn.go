@@ -64,6 +64,12 @@ func (t *turn) take(ctx context.Context) error {
 	} else if stop != nil && !resumed {
 		return t.entry.Err
 	}
+	// What was begun is finished without the entry, unless the selection has been narrowed since.
+	if t.gone {
+		if err := t.report.Selection.FitsGone(t.record.Name, t.record.Labels); err != nil {
+			return notSelected(err)
+		}
+	}
 
 	var resolution policies.Resolution
 	if resumed {

@@ -81,6 +81,12 @@ func (s Selection) Fits(m Member, now time.Time) error {
 	return fits(m, now)
 }
 
+// FitsGone is Fits for a member whose entry is gone, and of which only the name and the last labels are known.
+func (s Selection) FitsGone(name string, lastLabels map[string]string) error {
+	s.OlderThan = nil
+	return s.Fits(Member{Name: name, Labels: lastLabels}, time.Time{})
+}
+
 // filter returns the test for all but the names.
 func (s Selection) filter() (func(Member, time.Time) error, error) {
 	selector := labels.Everything()

@@ -129,6 +129,16 @@ func (j *job) narrow(ctx context.Context, members *inventory.Inventory, previous
 		return fmt.Errorf("list %s: %w", members.Where(), err)
 	}
 	now, excluded := time.Now(), sets.New(previous.Selection.Exclude...)
+	// A member whose entry is gone may still have steps left on the hub.
+	present := sets.New[string]()
+	for _, m := range listed {
+		present.Insert(m.Name)
+	}
+	for i := range previous.Clusters {
+		if c := &previous.Clusters[i]; !present.Has(c.Name) && j.selection.FitsGone(c.Name, c.Labels) != nil {
+			excluded.Insert(c.Name)
+		}
+	}
 	// A misspelt name would expose the member that was meant.
 	added := inventory.Selection{All: true, Exclude: sets.List(sets.New(j.selection.Exclude...).Difference(excluded))}
 	if _, err := added.Select(listed, now); err != nil {

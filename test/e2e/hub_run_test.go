@@ -120,6 +120,35 @@ func TestHubRetryLeavesTheMembersThatTheSpecNoLongerSelects(t *testing.T) {
 	assert.True(t, f.member.Alive("configmaps", litter))
 }
 
+func TestHubRetryLeavesAMemberThatIsNoLongerSelectedThoughItsEntryIsGone(t *testing.T) {
+	t.Parallel()
+	for _, narrower := range []string{"exclude: [retired]", "selector: env=dev"} {
+		t.Run(narrower, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, 0)
+			f.hub.Register("retired", f.hub.Unreachable(), "env=prod")
+			f.hub.Create(withFinalizers(sandbox.NewObject("v1", "ConfigMap", f.hub.Namespace, "held"), "example.com/held"),
+				sandbox.NewObject("v1", "ConfigMap", f.hub.Namespace, "last"))
+			f.startHub()
+			spec := fmt.Sprintf(`all: true, olderThan: 1ms, mode: run, maxClusters: 1, wait: 0s, schedule: "@yearly", policy: {steps: [
+  {name: held, "on": hub, delete: [{resource: configmaps, namespaces: [%[1]s], names: [held]}], owns: []},
+  {name: last, "on": hub, delete: [{resource: configmaps, namespaces: [%[1]s], names: [last]}], owns: []}]}`, f.hub.Namespace)
+			f.applySweep(spec)
+			f.annotateSweep(v1.RunAnnotation, "1")
+			require.Equal(t, hubSummary{result.Stuck: 1}, f.awaitRun(1).Summary)
+			f.hub.Delete("secrets", "retired")
+			hubRelease(f.hub, "held")
+
+			f.applySweep(spec + ", " + narrower)
+			f.annotateSweep(v1.RetryAnnotation, "1")
+
+			status := f.awaitRun(2)
+			assert.Equal(t, hubSummary{result.Skipped: 1}, status.Summary, status.LastRun.Error)
+			assert.True(t, f.hub.Alive("configmaps", "last"))
+		})
+	}
+}
+
 func TestHubReportsABypassUntilALaterRunHasPutItBack(t *testing.T) {
 	t.Parallel()
 	const webhooks = "validatingwebhookconfigurations"
