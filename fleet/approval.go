@@ -9,8 +9,8 @@ import (
 
 // approve turns a member of a plan into the start of its run, and reports whether it is to be taken up.
 func approve(plan *report.Report, c *result.Cluster) bool {
-	if hasRun(plan) && !wasPlanned(plan, c) {
-		return false
+	if hasRun(plan) && !isDryRun(plan, c.Run) {
+		return false // it was only carried over
 	}
 	switch c.Outcome {
 	case result.Skipped, result.Deleted, result.Forced:
@@ -48,14 +48,9 @@ func plannedObjects(c *result.Cluster) *result.Approval {
 	return approval
 }
 
-// wasPlanned reports whether the dry runs that end a report looked at the member, or only carried it over.
-func wasPlanned(plan *report.Report, c *result.Cluster) bool {
-	for _, run := range slices.Backward(plan.Runs) {
-		if !run.DryRun || run.ID == c.Run {
-			return run.DryRun
-		}
-	}
-	return false
+// isDryRun reports whether a run of the report only planned a retry.
+func isDryRun(plan *report.Report, id string) bool {
+	return slices.ContainsFunc(plan.Runs, func(run report.Run) bool { return run.ID == id && run.DryRun })
 }
 
 // clearPlan takes what would happen out of a member's record, and leaves what has happened.
@@ -64,9 +59,7 @@ func clearPlan(plan *report.Report, c *result.Cluster) {
 		c.Objects, c.Decisions, c.Leftovers = nil, nil, nil
 		return
 	}
-	c.Decisions = slices.DeleteFunc(slices.Clone(c.Decisions), func(d result.Decision) bool {
-		return slices.ContainsFunc(plan.Runs, func(run report.Run) bool { return run.ID == d.Run && run.DryRun })
-	})
+	c.Decisions = slices.DeleteFunc(slices.Clone(c.Decisions), func(d result.Decision) bool { return isDryRun(plan, d.Run) })
 }
 
 // hasRun reports whether a plan is that of a retry, and so holds what earlier runs did.

@@ -189,6 +189,29 @@ func TestApplyOfANarrowedDryRunTakesUpOnlyTheMembersThatItShowed(t *testing.T) {
 	assert.Empty(t, f.members[1].AuditSince(mark))
 }
 
+func TestApplyOfMergedDryRunsTakesUpTheMembersOfEach(t *testing.T) {
+	t.Parallel()
+	f := newHeldFixture(t, 2)
+	merge := []string{"report", "-o", "json"}
+	// These names fall into different shards.
+	for i, name := range []string{"trial-3", "trial-7"} {
+		f.hub.Delete("secrets", f.members[i].Name)
+		f.hub.Register(name, f.members[i].Access)
+	}
+	for _, shard := range []string{"0/2", "1/2"} {
+		stuck := f.run("run", f.leftoverPolicy(), "--all", "--yes", "--wait", "0s", "--shard", shard).exits(1)
+		merge = append(merge, f.run("retry", stuck.reportPath, "--dry-run").exits(0).reportPath)
+	}
+	plan := f.cli.WriteFile("merged.json", f.run(merge...).exits(0).Stdout)
+
+	run := f.run("apply", plan, "--yes", "--force", "--wait", "0s").exits(0)
+
+	assert.Equal(t, map[string]string{"trial-3": "forced", "trial-7": "forced"}, run.verdicts())
+	for _, m := range f.members {
+		assert.Empty(t, leftoversOn(m))
+	}
+}
+
 func TestPlanForTheHubDoesNotHoldForAMembersNamesake(t *testing.T) {
 	t.Parallel()
 	s := ruleScene{newFixtureWithOwnHub(t, 0)}
