@@ -10,11 +10,11 @@ import (
 )
 
 // spareUnreached gives up the last steps where they alone need the member, it cannot be reached, and they say what
-// is then left behind.
+// is then left behind. Where no step comes before them, nothing would be looked at, so the member stays unreachable.
 func (t *turn) spareUnreached(ctx context.Context) {
 	steps := t.record.Steps
 	first := slices.IndexFunc(steps, func(s step.Step) bool { return s.Needs(step.Member) })
-	if first < 0 || slices.ContainsFunc(steps[first:], func(s step.Step) bool { return len(s.LeavesIfUnreachable) == 0 }) {
+	if first < 1 || slices.ContainsFunc(steps[first:], func(s step.Step) bool { return len(s.LeavesIfUnreachable) == 0 }) {
 		return
 	}
 	_, err := t.reader(ctx, step.Member)

@@ -69,6 +69,14 @@ func TestTruthAnErrorIsNeverAnEmptyList(t *testing.T) {
 	assert.Empty(t, s.writes())
 }
 
+func TestTruthAMemberThatCannotBeReachedIsNotCleanWhereEveryStepNeedsIt(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixture(t, 0)}
+	s.hub.Register("member-1", s.hub.Unreachable())
+
+	s.sweep(ruleDeleteWidgets + "  leavesIfUnreachable: [{kind: Widget, name: a, reason: it was out of reach}]").ends(result.Unreachable)
+}
+
 func TestTruthAKindIsAbsentOnlyWhenNeitherDiscoveryNorACRDHasIt(t *testing.T) {
 	t.Parallel()
 	s := newRuleScene(t)
