@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
@@ -111,7 +112,10 @@ func (c *cascade) of(target *item) ([]*item, error) {
 	queue := []*item{target}
 	for i := 0; i < len(queue); i++ {
 		o := queue[i].Object
-		next := c.family.items(c.family.orphanedBy(o, doomed), target.UID)
+		var next []*item
+		if !c.setsFree(o) {
+			next = c.family.items(c.family.orphanedBy(o, doomed), target.UID)
+		}
 		if o.Resource.Is(kube.Namespaces) {
 			next = append(next, c.family.items(c.family.Contents[o.Name], target.UID)...)
 		} else if o.Resource.Is(claims) {
@@ -128,6 +132,12 @@ func (c *cascade) of(target *item) ([]*item, error) {
 		}
 	}
 	return queue[1:], nil
+}
+
+// setsFree reports whether an object's dependents outlive it. They do not once its finalizer orphan is taken off.
+func (c *cascade) setsFree(o *kube.Object) bool {
+	stripped := o.Terminating() && (c.Force || c.task.verb == step.Release) && slices.Contains(c.task.forceable(o), metav1.FinalizerOrphanDependents)
+	return orphans(o) && !stripped
 }
 
 func (c *cascade) readVolumes() error {

@@ -39,9 +39,6 @@ func (f *family) items(objects []*kube.Object, with types.UID) []*item {
 
 // orphanedBy returns the dependents of o that have no other owner to keep them.
 func (f *family) orphanedBy(o *kube.Object, doomed func(types.UID) bool) []*kube.Object {
-	if orphans(o) {
-		return nil
-	}
 	return slices.DeleteFunc(slices.Clone(f.Dependents[o.UID]), func(d *kube.Object) bool { return f.hasLivingOwner(d, doomed, 0) })
 }
 

@@ -93,15 +93,38 @@ func (p *pass) force(ctx context.Context, t *task, judge judge, targets []*item)
 // finishFirst sees off what force.first has started on, where the task's own targets have gone meanwhile.
 func (p *pass) finishFirst(ctx context.Context, t *task) error {
 	for _, first := range t.first {
+		if len(first.attempts) == 0 {
+			continue
+		}
 		var err error
-		if len(first.attempts) > 0 && p.Force && len(t.attempts) == 0 && !p.DryRun {
-			err = p.advance(ctx, first)
-		} else if len(first.attempts) > 0 {
+		switch {
+		case len(t.attempts) > 0:
 			_, err = p.selectTargets(first)
+		case p.Force || p.DryRun:
+			err = p.advance(ctx, first)
+		default:
+			err = p.reportBegun(ctx, first)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// reportBegun stops the member, and writes nothing, while objects that force.first has deleted are still there.
+func (p *pass) reportBegun(ctx context.Context, first *task) error {
+	targets, err := p.selectTargets(first)
+	if err != nil {
+		return err
+	}
+	targets = slices.DeleteFunc(targets, func(it *item) bool { return !it.Terminating() || first.attempts[it.UID] == nil })
+	earlier := len(p.findings)
+	if err := p.lastResort(ctx, first, p.unprotected(first), targets); err != nil {
+		return err
+	}
+	if stop := stopFor(p.findings[earlier:]); stop != nil {
+		return stop
 	}
 	return nil
 }

@@ -162,6 +162,18 @@ func TestCascadeKeptDependentStopsTheFreeingOfItsOwner(t *testing.T) {
 	}
 }
 
+// Without its finalizer orphan, an owner takes along the dependents that it was about to set free.
+func TestCascadeKeptDependentStopsTheForcingOfOrphan(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixture(t, 1)} // The garbage collector is down.
+	s.add("Secret", "default/precious", ruleKept+", "+ruleOwnedBy(s.add("ConfigMap", "default/owner", "finalizers: [orphan]")))
+
+	run := s.sweep("\n- {name: owner, delete: [{resource: configmaps, names: [owner]}], force: {finalizers: [orphan]}}", "--force", "--wait", "0s")
+
+	require.Equal(t, []string{"delete configmaps default/owner"}, s.writes())
+	run.ends(result.Blocked).because(result.CauseCascade, "Secret default/precious")
+}
+
 func TestCascadeIsShownInAPlan(t *testing.T) {
 	t.Parallel()
 	s := newRuleScene(t)

@@ -261,3 +261,19 @@ func TestForceFirstThatCannotBeFreedSparesTheTarget(t *testing.T) {
 
 	assert.Equal(t, []string{"delete widgets default/a", "delete configmaps default/work"}, s.writes())
 }
+
+func TestForceFirstThatIsStillThereOnceTheTargetHasGoneIsNotSuccess(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.addWidgetWithParts()
+	s.member.Patch("configmaps", "work", `{"metadata": {"finalizers": ["example.com/unnamed"]}}`)
+	run := s.sweep(ruleForceFirst, "--force", "--wait", "0s").ends(result.Stuck)
+	s.member.Patch(ruleWidgets, "a", noFinalizers)
+
+	s.retry(run, "--dry-run").ends(result.Planned)
+	run = s.retry(run, "--wait", "0s").ends(result.Stuck).because(result.CauseFinalizer, "ConfigMap default/work")
+
+	s.member.Patch("configmaps", "work", noFinalizers)
+	s.retry(run).ends(result.Deleted)
+	assert.Equal(t, []string{"delete widgets default/a", "delete configmaps default/work"}, s.writes())
+}
