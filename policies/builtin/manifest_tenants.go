@@ -13,28 +13,40 @@ const manifestIsTenant = `!has(object.metadata.deletionTimestamp) && !object.met
 	`o.apiVersion in ["apps/v1", "batch/v1"] || o.kind == "ReplicationController" || ` +
 	`params.owners.contains("," + o.kind + "/" + o.name + ",") || params.owners.contains("," + o.kind + "/*,"))`
 
+// manifestIsSetsClaim holds for TEMPLATE-SET-ORDINAL beside a StatefulSet of params.sets. Such a claim has no owner.
+const manifestIsSetsClaim = `params.sets.split(",").exists(s, s.startsWith(object.metadata.namespace + "/") && ` +
+	`object.metadata.name.matches("-" + s.split("/")[1].replace(".", "[.]") + "-[0-9]+$"))`
+
 // spareTenants keeps a namespace that others use too. By this step, the manifest's own workloads are gone.
 func (on *manifestOnMember) spareTenants(s *step.Step) {
 	namespaces := on.targets.names("namespaces")
 	if len(namespaces) == 0 {
 		return
 	}
-	claims := step.Target{Resource: "persistentvolumeclaims"}
-	for _, set := range on.targets.names("statefulsets") {
-		claims.ExceptNames = append(claims.ExceptNames, "*-"+set+"-*") // TEMPLATE-SET-ORDINAL, which has no owner
-	}
-	tenants := []step.Target{claims}
+	tenants := []step.Target{where(step.Target{Resource: "persistentvolumeclaims"}, manifestIsTenant+" && !"+manifestIsSetsClaim)}
 	for _, resource := range manifestWorkloadResources {
-		tenants = append(tenants, step.Target{Resource: resource})
+		tenants = append(tenants, where(step.Target{Resource: resource}, manifestIsTenant))
 	}
 	for _, t := range tenants {
 		t.Namespaces = namespaces
 		s.Unless = append(s.Unless, step.Guard{
-			Exists: where(t, manifestIsTenant), Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep,
+			Exists: t, Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep,
 			Advice: "that is not the manifest's, and would go with the namespace: delete or move it first",
 		})
 	}
-	s.Params = map[string]string{"owners": "," + strings.Join(on.deletedOwners(), ",") + ","}
+	s.Params = map[string]string{"owners": "," + strings.Join(on.deletedOwners(), ",") + ",", "sets": strings.Join(on.statefulSets(), ",")}
+}
+
+// statefulSets lists the manifest's as NAMESPACE/NAME.
+func (on *manifestOnMember) statefulSets() (sets []string) {
+	for _, t := range on.targets {
+		if step.ParseResource(t.Resource) == step.ParseResource("statefulsets") {
+			for _, ref := range t.Objects {
+				sets = append(sets, ref.Namespace+"/"+ref.Name)
+			}
+		}
+	}
+	return sets
 }
 
 // deletedOwners lists the custom resources that earlier steps delete, and whose dependents may still be on their way out.

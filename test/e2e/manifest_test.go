@@ -294,6 +294,46 @@ func TestManifestUninstallKeepsANamespaceThatOthersUse(t *testing.T) {
 	assert.True(t, m.Gone("namespaces", "own"))
 }
 
+func TestManifestUninstallTellsItsStatefulSetsClaimsFromThoseWithSimilarNames(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	var manifest strings.Builder
+	claims := map[string]string{"own": "data-db-0", "backups": "nightly-db-backup", "elsewhere": "data-db-0"}
+	for namespace := range claims {
+		fmt.Fprintf(&manifest, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace)
+	}
+	for _, namespace := range []string{"own", "backups"} {
+		manifest.WriteString(strings.NewReplacer("Deployment", "StatefulSet", "{name: operator}", "{name: db, namespace: "+namespace+"}").Replace(manifestOperator))
+	}
+	m.Apply(manifest.String())
+	for namespace, name := range claims {
+		m.Applyf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: %s},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, namespace, name)
+	}
+	m.StartControllers()
+
+	f.uninstallManifest(manifest.String()).ends(result.Kept)
+
+	assert.Equal(t, []string{"backups/nightly-db-backup", "elsewhere/data-db-0"}, m.Keys("persistentvolumeclaims"))
+	assert.True(t, m.Gone("namespaces", "own"))
+}
+
+// helm/helm#12048
+func TestManifestUninstallIsBlockedByAKeptObjectInItsNamespace(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	const manifest = `{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: licence, annotations: {helm.sh/resource-policy: keep}}}`
+	f.member.Apply(manifest)
+
+	got := f.uninstallManifest(manifest).endsUntouched(result.Blocked, "--force", "--wait", "0s")
+
+	assert.Equal(t, result.CauseCascade, got.Reason)
+	assert.Contains(t, got.Message, "ConfigMap shop/licence")
+}
+
 func TestManifestUninstallIsBlockedByAnOwnerKindThatIsNotServed(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
