@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,6 +91,32 @@ func TestOCMUnjoinWatchesTheKlusterletAndThenRemovesTheOperator(t *testing.T) {
 	}
 	require.Len(t, got.Leftovers, 1)
 	assert.Equal(t, "ManagedCluster", got.Leftovers[0].Kind)
+}
+
+// A busy machine can only add to the delay, so the best of a few tries is the tool's own
+// (open-cluster-management-io/clusteradm#130).
+func TestOCMUnjoinNoticesWithinASecondThatTheKlusterletHasGone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	var delays []time.Duration
+	for range 5 {
+		m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Default"))
+		run := f.teardown("ocm-unjoin", "--set", "purgeOperator=false").begin("--wait", "1h")
+		run.process.WaitForOutput("waiting for Klusterlet")
+
+		released := time.Now()
+		m.Patch(sandbox.OCMKlusterlets, "klusterlet", noFinalizers)
+		run.endsAs(result.Deleted)
+
+		looks := m.Audit().Of("list", sandbox.OCMKlusterlets).Where(func(r sandbox.Request) bool { return r.Received.After(released) })
+		require.NotEmpty(t, looks)
+		if delays = append(delays, looks[0].Received.Sub(released)); slices.Min(delays) < time.Second {
+			return
+		}
+	}
+	t.Fatalf("it took %v to look again", delays)
 }
 
 // The guard neither fails open, nor ends in success.
