@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/yaml"
 
 	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/fleet"
@@ -41,17 +39,8 @@ func newMemberList(checked bool) *memberList {
 }
 
 func (l *memberList) write(w io.Writer, options render.Options) error {
-	switch options.Format {
-	case render.FormatJSON:
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(l)
-	case render.FormatYAML:
-		text, err := yaml.Marshal(l)
-		if err == nil {
-			_, err = w.Write(text)
-		}
-		return err
+	if options.Format == render.FormatJSON || options.Format == render.FormatYAML {
+		return render.Data(w, l, options.Format)
 	}
 	header := l.columns(options.Format)
 	rows := make([][]string, len(l.Items))

@@ -2,17 +2,16 @@ package cmd
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/builtin"
 )
 
@@ -116,13 +115,11 @@ func (f *accessFlags) completeContexts(cmd *cobra.Command, args []string, typed 
 	if loadSettings(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	config, err := rules.Load()
+	local, err := kube.LoadLocal(f.kubeconfig)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	return oneOf(slices.Sorted(maps.Keys(config.Contexts)))(cmd, args, typed)
+	return oneOf(local.Contexts())(cmd, args, typed)
 }
 
 func (f *inventoryFlags) completeMembers(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -44,7 +44,7 @@ func newPolicyListCommand() *cobra.Command {
 			}
 			w := cmd.OutOrStdout()
 			if out.format == render.FormatJSON || out.format == render.FormatYAML {
-				return writePolicyData(w, list, out.format)
+				return render.Data(w, list, out.format)
 			}
 			return render.Table(w, []string{"NAME", "DOES"}, rows, out.options(w))
 		},

@@ -2,13 +2,11 @@ package cmd
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,9 +42,9 @@ func newPolicyShowCommand() *cobra.Command {
 			case role != "" && d.Unset != nil:
 				return fmt.Errorf("the role depends on the parameters: give %s with --set", strings.Join(d.Unset, ", "))
 			case role != "":
-				return writePolicyData(w, policyRole(d, role, withForce), out.format)
+				return render.Data(w, policyRole(d, role, withForce), out.format)
 			case out.format != render.FormatTable:
-				return writePolicyData(w, d, out.format)
+				return render.Data(w, d, out.format)
 			default:
 				return writePolicy(w, d)
 			}
@@ -90,7 +88,7 @@ func writePolicy(w io.Writer, d *policies.Description) error {
 	}
 	if len(d.Steps) > 0 {
 		text.WriteString("\nSteps:\n")
-		if err := writePolicyData(&text, d.Steps, render.FormatYAML); err != nil {
+		if err := render.Data(&text, d.Steps, render.FormatYAML); err != nil {
 			return err
 		}
 	}
@@ -134,31 +132,4 @@ func permissionRows(d *policies.Description) (rows [][]string) {
 		rows = append(rows, []string{string(p.On), string(p.Need), resource, strings.Join(p.Verbs, ",")})
 	}
 	return rows
-}
-
-// writePolicyData writes JSON, or else YAML with the keys in the same order.
-func writePolicyData[T any](w io.Writer, data T, format render.Format) error {
-	text, err := json.MarshalIndent(data, "", "  ")
-	if err != nil {
-		return err
-	}
-	if format == render.FormatJSON {
-		_, err := fmt.Fprintf(w, "%s\n", text)
-		return err
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return err
-	}
-	clearStyle(&document)
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-	return cmp.Or(encoder.Encode(&document), encoder.Close())
-}
-
-func clearStyle(n *yaml.Node) {
-	n.Style = 0
-	for _, child := range n.Content {
-		clearStyle(child)
-	}
 }
