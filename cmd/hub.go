@@ -64,7 +64,7 @@ then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 	pace.add(cmd)
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.VarP(textValue(&hub.Namespace), "namespace", "n", "the namespace of the Sweeps and their inventory")
-		flags.Var(pathValue(&hub.StateDir), "state-dir", "folder for the Sweeps' reports (default: fleetsweep/hub in the user's state folder)")
+		flags.Var(parsedValue(&hub.StateDir, "folder", expandHome), "state-dir", "folder for the Sweeps' reports (default: fleetsweep/hub in the user's state folder)")
 		flags.Var(textValue(&hub.Address), "listen", "address of /metrics, /healthz and /readyz")
 		flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding the namespace's lease")
 		flags.Var(durationValue(&hub.LeaseDuration), "lease-duration", "how long a standby waits for a hub that has died")

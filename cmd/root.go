@@ -1,13 +1,9 @@
 package cmd
 
 import (
-	"errors"
-	"fmt"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 //go:generate go run ./internal/reference ../docs/commands.md
@@ -88,26 +84,4 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedName() == "dry-run" {
-		return fmt.Errorf("%w; '%s plan' shows what would go, and changes nothing", err, cmd.Root().DisplayName())
-	}
-	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
-}
-
-// exactArgs wants one argument for each name, and none that is blank.
-func exactArgs(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) > len(names) {
-			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
-		}
-		for i, name := range names {
-			if i >= len(args) || strings.TrimSpace(args[i]) == "" {
-				return usageError(cmd, fmt.Errorf("%s is missing", name))
-			}
-		}
-		return nil
-	}
 }

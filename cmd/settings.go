@@ -116,14 +116,14 @@ func warnOfIgnoredVariables(cmd *cobra.Command) {
 	for _, variable := range variables {
 		name, _, _ := strings.Cut(variable, "=")
 		key := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, variablePrefix+"_"), "_", "-"))
-		if err := checkSetting(flags, key); err != nil {
+		if err := checkSetting(flags, key, variableOf); err != nil {
 			zerolog.Ctx(cmd.Context()).Warn().Msgf("%s is ignored: %v", name, err)
 		}
 	}
 }
 
-// checkSetting says why key is not a setting.
-func checkSetting(flags map[string]*pflag.Flag, key string) error {
+// checkSetting says why key is not a setting. spell gives a setting's name as the user has to write it.
+func checkSetting(flags map[string]*pflag.Flag, key string, spell func(string) string) error {
 	if flag := flags[key]; flag != nil {
 		if isSetting(flag) {
 			return nil
@@ -133,8 +133,11 @@ func checkSetting(flags map[string]*pflag.Flag, key string) error {
 	letters := strings.NewReplacer("-", "", "_", "", " ", "")
 	for name, flag := range flags {
 		if isSetting(flag) && strings.EqualFold(letters.Replace(name), letters.Replace(key)) {
-			return fmt.Errorf("unknown setting %q: write it as %s", key, name)
+			return fmt.Errorf("unknown setting %q: write it as %s", key, spell(name))
 		}
 	}
-	return fmt.Errorf("unknown setting %q: a setting has the name of its flag, such as max-clusters", key)
+	if near := similarSettings(flags, key); len(near) == 1 {
+		return fmt.Errorf("unknown setting %q: did you mean %s?", key, spell(near[0]))
+	}
+	return fmt.Errorf("unknown setting %q: a setting has the name of its flag, such as %s", key, spell("max-clusters"))
 }

@@ -97,7 +97,7 @@ func parseSettings(path string, text []byte, flags map[string]*pflag.Flag) (map[
 
 // settingValues returns a node as the values that its flag would be given.
 func settingValues(flags map[string]*pflag.Flag, key string, node *yaml.Node) ([]string, error) {
-	if err := checkSetting(flags, key); err != nil {
+	if err := checkSetting(flags, key, func(name string) string { return name }); err != nil {
 		return nil, err
 	}
 	items, shape := []*yaml.Node{node}, "one value"

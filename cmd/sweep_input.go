@@ -37,7 +37,7 @@ func (s *sweep) open(policy string, scope *scopeFlags) (selection inventory.Sele
 		return selection, err
 	}
 	if s.policy, err = builtin.Catalog().Open(policy, parameters); err != nil {
-		return selection, err
+		return selection, notAPolicy(policy, err)
 	}
 	s.options.Connection = scope.source.connection
 	s.inventory, err = scope.source.open(s.cmd)
@@ -59,7 +59,11 @@ func loadEnded(path string) (*report.Report, error) {
 	if report.InProgress(path) {
 		return nil, inProgressError(path)
 	}
-	return report.Load(path)
+	loaded, err := report.Load(path)
+	if err != nil {
+		return nil, notAReport(path, err)
+	}
+	return loaded, nil
 }
 
 func inProgressError(path string) error {

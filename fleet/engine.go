@@ -69,9 +69,12 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 	case len(selected) > 0:
 		return nil, fmt.Errorf("none of the %d selected members is eligible for %s (looked at %s); for example %w",
 			len(selected), r.Policy.Name, e.Inventory.Where(), ineligible)
+	case len(s.listed) == 0:
+		return nil, fmt.Errorf("no member is selected, because there are no %s: check --from and -n, "+
+			"or pass --allow-empty if that is expected", e.Inventory.Where())
 	default:
-		return nil, fmt.Errorf("no member is selected among the %d found (looked at %s): see what `fleetsweep clusters` lists, "+
-			"check -n, --from and the selection, or pass --allow-empty", len(s.listed), e.Inventory.Where())
+		return nil, fmt.Errorf("no member is selected among the %d %s: `fleetsweep clusters` shows their labels and ages; "+
+			"pass --allow-empty if that is expected", len(s.listed), e.Inventory.Where())
 	}
 }
 

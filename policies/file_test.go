@@ -94,6 +94,7 @@ func TestAFaultIsRefusedWithItsLine(t *testing.T) {
 	}{
 		{"selector: team=web", "selecter: team=web", 11, "did you mean selector?"},
 		{"selector: team=web", "Selector: team=web", 11, "did you mean selector?"},
+		{"selector: team=web", "namespace: web", 11, "did you mean namespaces?"},
 		{"olderThan: 7d", "olderthan: 7d", 12, "did you mean olderThan?"},
 		{"          where:", "      where:", 13, "check its indentation"},
 		{"olderThan: 7d", "selector: a=b", 12, "repeated from line 11"},

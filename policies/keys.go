@@ -52,7 +52,8 @@ func adviseOnKey(unknown string, allowed []key) string {
 	for i := range allowed {
 		names[i] = allowed[i].name
 	}
-	if slices.Contains(everyKey(), unknown) {
+	// Another level has "namespace" and "name", but here they are far more often a slip for the plural.
+	if slices.Contains(everyKey(), unknown) && !slices.Contains(names, unknown+"s") {
 		return "it belongs at another level, so check its indentation; the keys here are " + strings.Join(names, ", ")
 	}
 	return choices(unknown, names)

@@ -5,6 +5,7 @@ package result
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Outcome is how a member ended.
@@ -33,7 +34,11 @@ func Outcomes() []Outcome {
 // ParseOutcome checks the name of an outcome.
 func ParseOutcome(name string) (Outcome, error) {
 	if !slices.Contains(Outcomes(), Outcome(name)) {
-		return "", fmt.Errorf("%q is not an outcome: use one of %v", name, Outcomes())
+		var names []string
+		for _, outcome := range Outcomes() {
+			names = append(names, string(outcome))
+		}
+		return "", fmt.Errorf("%q is not an outcome: use one of %s", name, strings.Join(names, ", "))
 	}
 	return Outcome(name), nil
 }

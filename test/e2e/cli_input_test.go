@@ -27,20 +27,24 @@ func TestBadInputGetsOneMessageAndNothingIsWritten(t *testing.T) {
 		want string
 		args []string
 	}{
-		{"unknown flag: --forc", []string{"--forc"}},
+		{"unknown flag: --forc; did you mean --force?", []string{"--forc"}},
 		{"'fleetsweep plan' shows what would go", []string{"--dry-run"}},
+		{"did you mean --cluster", []string{"--clusters", "member-1"}},
+		{"it is for apply, but not for run", []string{"--digest", "abc"}},
+		{"see 'fleetsweep run --help'", []string{"--nonsense"}},
+		{"because there are no secrets", []string{"-n", "nowhere"}},
 		{"always a file", []string{"--report", "-"}},
-		{`unexpected argument "extra"`, []string{"extra"}},
+		{`unexpected argument "extra": members are named with --cluster`, []string{"extra"}},
 		{"--concurrency", []string{"--concurrency", "0"}},
 		{"not a duration", []string{"--wait", "30"}},
 		{"table, wide, json", []string{"-o", "xml"}},
-		{"not an outcome", []string{"--fail-on", "bad"}},
+		{"not an outcome: use one of failed, stuck", []string{"--fail-on", "bad"}},
 		{"--waves", []string{"--waves", "half"}},
 		{"--max-failures", []string{"--max-failures", "0"}},
 		{"--shard", []string{"--shard", "/4"}},
 		{"use one of secrets", []string{"--from", "rancher"}},
 		{"contradict", []string{"-n", "a", "-A"}},
-		{`typo.yaml:2: unknown setting "concurency"`, []string{"--config", "typo.yaml"}},
+		{`typo.yaml:2: unknown setting "concurency": did you mean concurrency?`, []string{"--config", "typo.yaml"}},
 		{"absent.yaml", []string{"--config", "absent.yaml"}},
 		{"not a label selector", []string{"-l", "env in dev"}},
 		{"broken.kubeconfig", []string{"--kubeconfig", "broken.kubeconfig"}},
@@ -93,6 +97,7 @@ func TestSettingsComeFromTheConfigFolderAndNeverTheWorkingFolder(t *testing.T) {
 	assert.Equal(t, map[string]result.Outcome{f.member.Name: result.Clean}, plan.outcomes())
 	assert.Equal(t, "from a variable", plan.report().LastRun().Reason)
 	assert.Contains(t, plan.Stderr, "FLEETSWEEP_MAX_CLUSTER is ignored")
+	assert.Contains(t, plan.Stderr, "did you mean FLEETSWEEP_MAX_CLUSTERS?")
 }
 
 func TestApplyFindsTheHubInThePlanButTakesNoTrustFromIt(t *testing.T) {
@@ -137,4 +142,17 @@ func TestApplyChecksTheDigestThatPlanPrinted(t *testing.T) {
 	assert.Equal(t, digest, apply.report().LastRun().Digest)
 	assert.Empty(t, btpObjects(f.member))
 	assert.Contains(t, f.run("apply", apply.reportPath, "--yes").exits(2).Stderr, "not a plan")
+}
+
+func TestAPolicyAndAPlanInEachOthersPlaceAreRecognised(t *testing.T) {
+	t.Parallel()
+	f := newBTPFixture(t, 1)
+	plan := f.run(btpArgs("plan")...).exits(0)
+	f.cli.WriteFile("mine.yaml", "kind: Policy\n")
+
+	assert.Contains(t, f.run("run", plan.reportPath, "--all", "--yes").exits(2).Stderr, "give it to apply")
+	assert.Contains(t, f.run("plan", "mine", "--all").exits(2).Stderr, "did you mean the file mine.yaml?")
+	for _, policy := range []string{"btp-cleanup", "mine.yaml"} {
+		assert.Contains(t, f.run("apply", policy, "--yes").exits(2).Stderr, "a policy goes to plan or run")
+	}
 }
