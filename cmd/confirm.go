@@ -33,8 +33,9 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// confirm shows a report, and asks whether to act on so many of its members. Anything but yes is errDeclined.
-func (s *sweep) confirm(shown *report.Report, verb string, members int) error {
+// confirm shows a report, or only the members that are named, and asks whether to act on so many members.
+// Anything but yes is errDeclined.
+func (s *sweep) confirm(shown *report.Report, verb string, members int, named ...string) error {
 	if s.yes {
 		return nil
 	}
@@ -42,6 +43,7 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int) error {
 	options := s.output.options(stderr)
 	const questionRows = 4
 	options.Format, options.Height = render.FormatTable, max(options.Height-questionRows, 0)
+	options.Clusters = named
 	if err := render.Summary(stderr, shown, options); err != nil {
 		return err
 	}

@@ -70,6 +70,8 @@ func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
 			return inProgressError(paths[at])
 		}
 		zerolog.Ctx(cmd.Context()).Warn().Str("report", paths[at]).Msg("The run is still in progress")
+		options.ReportPath = "" // Every command that would be suggested refuses such a report.
+		showAsUnderWay(whole)
 	}
 	if f.saveAs != "" {
 		if err := whole.Save(f.saveAs); err != nil {
@@ -84,6 +86,17 @@ func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
 		return &exitError{code: exitUnfinished}
 	}
 	return nil
+}
+
+// showAsUnderWay rewords what a journal says of its open members, which is written for the case of a crash.
+func showAsUnderWay(r *report.Report) {
+	for i := range r.Clusters {
+		c := &r.Clusters[i]
+		open := slices.ContainsFunc(r.Runs, func(run report.Run) bool { return run.ID == c.Run && run.Finished.IsZero() })
+		if open && c.Outcome == result.Pending && c.Reason == result.CauseInterrupted {
+			c.Reason, c.Message = "", "the run has not finished it yet"
+		}
+	}
 }
 
 func loadMerged(paths []string) (*report.Report, error) {

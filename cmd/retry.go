@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -63,10 +64,10 @@ func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error
 		if members == 0 {
 			members = previous.Summary.Unfinished()
 		}
-		if members > 0 {
-			if err := s.confirm(previous, "Retry", members); err != nil {
-				return err
-			}
+		if members == 0 {
+			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. Name one with --cluster to take it up again.")
+		} else if err := s.confirm(previous, "Retry", members, options.Names...); err != nil {
+			return err
 		}
 	}
 	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {

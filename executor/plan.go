@@ -113,7 +113,7 @@ func (p *pass) defers(t *task, g *guard) bool {
 	g.others = slices.DeleteFunc(g.others, func(other *item) bool { return p.doomed[other.UID] })
 	deferred := len(g.others) > 0 && g.Wait != nil && p.planned
 	if deferred || len(g.others) < seen {
-		p.note("step " + t.Name + ": the guard on " + g.Exists.Resource + " is deferred, and judged when its turn comes")
+		p.note("step " + t.Name + ": the guard on " + g.Exists.Resource + " depends on the steps before it, so it is deferred to the run")
 	}
 	if g.match != nil {
 		g.err = g.index()

@@ -17,6 +17,9 @@ const (
 	barWidth   = 24
 	// longWait is how long a member waits before plain output says for what.
 	longWait = 2 * time.Second
+	// worryingWait is how long a member waits before the live display says what ends a wait.
+	worryingWait = 10 * time.Second
+	waitAdvice   = "A step waits as long as the policy or --wait says, even with --force. Ctrl-C stops, and writes a report to retry."
 )
 
 // board is the latest state of every member of a run.
@@ -135,6 +138,11 @@ func (b *board) frame(terminal Terminal, now time.Time) []string {
 		// The fewer there are, the more is said of each.
 		for _, row := range wrapWithin(m.doing(), max(width-columns(lead), 10), min(maxSlowest/len(slowest), 3)) {
 			lines, lead = append(lines, lead+row), padding("", columns(lead))
+		}
+	}
+	if slices.ContainsFunc(slowest, func(m *standing) bool { return m.State == result.Waiting && now.Sub(m.stepStarted) >= worryingWait }) {
+		for _, row := range wrap(waitAdvice, width) {
+			lines = append(lines, color.paint(faint, row))
 		}
 	}
 	lines = lines[:min(len(lines), max(cmp.Or(terminal.Height, defaultHeight)-1, 1))]

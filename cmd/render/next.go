@@ -37,15 +37,19 @@ func (v *view) nextCommands() []suggestion {
 		return nil
 	}
 	var flags []string
+	var others []suggestion
 	verb := "retry"
 	switch {
 	case v.isPlan() && r.Summary[result.Planned] > 0 && !run.Finished.IsZero():
 		verb, flags = "apply", []string{"--digest", r.Digest()}
+		if r.Summary.Unfinished() > 0 { // apply would leave those members alone
+			others = append(others, v.suggest("Plan rest", "retry"))
+		}
 		if run.Wait != nil {
 			flags = append(flags, "--wait", run.Wait.String())
 		}
 		if run.Force {
-			return []suggestion{v.suggest("Next", verb, append(flags, "--force")...)}
+			return append(others, v.suggest("Next", verb, append(flags, "--force")...))
 		}
 	case r.Summary.Unfinished() == 0:
 		return nil
@@ -56,11 +60,10 @@ func (v *view) nextCommands() []suggestion {
 	case run.Wait != nil && !run.Force: // a wait that was cut for force is too short for an operator
 		flags = []string{"--wait", run.Wait.String()}
 	}
-	next := []suggestion{v.suggest("Next", verb, flags...)}
 	if slices.ContainsFunc(r.Clusters, func(c result.Cluster) bool { return len(forceable(&c)) > 0 }) {
-		return append([]suggestion{v.suggest("To force", verb, append(flags, "--force")...)}, next...)
+		others = append(others, v.suggest("To force", verb, append(flags, "--force")...))
 	}
-	return next
+	return append(others, v.suggest("Next", verb, flags...))
 }
 
 func (v *view) suggest(label, verb string, flags ...string) suggestion {

@@ -71,6 +71,7 @@ func TestLiveProgressIsDrawnInPlaceBelowTheLog(t *testing.T) {
 1 working, 1 waiting, 2 queued, 12 objects left
   trial-3     4s  instances: 2 left, waiting for ServiceInstance shop/orders
   trial-2     1s  bind\x1b[2Jings: 10 left`, out.after(time.Second))
+		assert.Contains(t, out.after(10*time.Second), "as long as the policy or --wait says")
 
 		progress.Close()
 		progress.Close()

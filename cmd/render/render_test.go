@@ -78,3 +78,17 @@ func TestTable(t *testing.T) {
 	}
 	assert.ErrorContains(t, render.Table(io.Discard, nil, nil, render.Options{Format: render.FormatHTML}), "use table, wide, csv or markdown")
 }
+
+func TestTablePutsColumnsThatDoNotFitBelowTheirRow(t *testing.T) {
+	header := []string{"NAME", "STATUS", "ID", "EXPIRES IN", "NOTES"}
+	rows := [][]string{{"a", "ok", "0123456789-0123456789", "3d", ""}, {"b", "failed", "", "", "it is down"}}
+	for width, want := range map[int]string{
+		30: "NAME  STATUS\na     ok\n    id: 0123456789-0123456789\n    expires in: 3d\nb     failed\n    it is down\n",
+		47: "NAME  STATUS  ID                     EXPIRES IN\na     ok      0123456789-0123456789  3d\n" +
+			"b     failed  -                      -\n    it is down\n",
+	} {
+		var out strings.Builder
+		require.NoError(t, render.Table(&out, header, rows, render.Options{Width: width}))
+		assert.Equal(t, want, out.String())
+	}
+}

@@ -13,10 +13,16 @@ import (
 const defaultHeight = 24
 
 // Summary writes the one screen that ends a plan or a run: members by cause, worst first, what a plan would
-// do, and the command to run next. It takes no notice of the format or the filters.
+// do, and the command to run next. It takes no notice of the format. Filters narrow all but the counts.
 func Summary(w io.Writer, r *report.Report, o Options) error {
-	v := &view{Options: o, whole: r, shown: r}
+	v, err := newView(r, o)
+	if err != nil {
+		return err
+	}
 	top, bottom := v.heading(), v.commandLines(slices.Concat(v.lookCommands(), v.nextCommands()))
+	if note := v.filterNote(); note != "" {
+		top = append(top, wrap(note, o.Width)...)
+	}
 	// Two rows stay free: for the blank line above the sections, and for the prompt.
 	room := cmp.Or(o.Height, defaultHeight) - screenRows(top, o.Width) - screenRows(bottom, o.Width) - 2
 	body := v.layOut(v.sections(), room)

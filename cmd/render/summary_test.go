@@ -64,6 +64,11 @@ func TestSummaryEndsWithTheNextCommand(t *testing.T) {
 		assert.NotContains(t, summary(t, newReport(report.ModePlan, member("a", result.Clean, 0, 1)), o), "Next")
 		assert.Equal(t, "fleetsweep retry r.json", lastCommand(summary(t, newReport(report.ModePlan, member("a", result.Failed, 0, 1)), o)))
 	})
+	t.Run("a plan that lacks members can be completed first", func(t *testing.T) {
+		planned := member("a", result.Planned, 0, 1)
+		assert.NotContains(t, summary(t, newReport(report.ModePlan, planned), o), "retry")
+		assert.Contains(t, summary(t, newReport(report.ModePlan, planned, member("b", result.Failed, 0, 1)), o), "Plan rest: fleetsweep retry r.json\n")
+	})
 	t.Run("force is offered, but is not the default", func(t *testing.T) {
 		out := summary(t, smallRun(), o)
 		assert.Contains(t, out, "fleetsweep retry r.json --force\n")
@@ -108,4 +113,8 @@ func TestSummaryWarnsOfWhatWasNotSeenThrough(t *testing.T) {
 	out := summary(t, r, render.Options{})
 	assert.Contains(t, out, "killed, or is still under way")
 	assert.Contains(t, out, "a webhook may still be bypassed on trial-3")
+}
+
+func TestSummarySaysThatNoMemberWasSelected(t *testing.T) {
+	assert.Contains(t, summary(t, newReport(report.ModeRun), render.Options{}), "no member was selected")
 }

@@ -53,7 +53,8 @@ const (
 	minLastColumn = 40
 )
 
-// writeAligned cuts nothing. In a table, but not in a wide one, the last column wraps to fit the terminal.
+// writeAligned cuts nothing. A table, but not a wide one, fits the terminal: the last column wraps, and the
+// others that have no room go on labelled lines below their row.
 func (t table) writeAligned(out *printer, o Options) {
 	widths := make([]int, len(t.header))
 	measure := func(row []string) {
@@ -65,10 +66,11 @@ func (t table) writeAligned(out *printer, o Options) {
 	for row := range t.rows {
 		measure(row)
 	}
-	layout := alignment{widths: widths, color: palette(o.Color), toned: slices.IndexFunc(t.header, isTonedColumn)}
+	layout := alignment{header: t.header, widths: widths, color: palette(o.Color), toned: slices.IndexFunc(t.header, isTonedColumn)}
 	if o.Format != FormatWide {
 		layout.limit = o.Width
 	}
+	layout.fitting = layout.countFitting()
 	layout.write(out, t.header, true)
 	for row := range t.rows {
 		layout.write(out, row, false)
@@ -80,9 +82,23 @@ func isTonedColumn(name string) bool {
 }
 
 type alignment struct {
-	widths       []int
+	header []string
+	widths []int
+	// fitting is how many columns go side by side, not counting the last.
+	fitting      int
 	limit, toned int
 	color        palette
+}
+
+func (a alignment) countFitting() int {
+	last, end := len(a.widths)-1, 0
+	for i, width := range a.widths[:last] {
+		if end += width; i > 0 && a.limit > 0 && end > a.limit {
+			return i
+		}
+		end += len(gap)
+	}
+	return last
 }
 
 func (a alignment) write(out *printer, row []string, header bool) {
@@ -90,19 +106,24 @@ func (a alignment) write(out *printer, row []string, header bool) {
 	var used, start int // columns written, and where the next cell belongs
 	for i, cell := range row {
 		cell = Text(cell)
-		if i < last {
-			cell = cmp.Or(cell, "-")
+		room := a.limit - start
+		overflows := i == last && i > 0 && a.limit > 0 && columns(cell) > room
+		below := i >= a.fitting && (a.fitting < last || overflows && room < minLastColumn)
+		if below && (header || cell == "") {
+			continue
+		}
+		if below {
+			out.text("\n")
+			used, start = 0, 2*len(gap)
 		}
 		pieces := []string{cell}
-		if room := a.limit - start; i == last && i > 0 && a.limit > 0 && columns(cell) > room {
-			if room < minLastColumn {
-				if header {
-					break
-				}
-				out.text("\n")
-				used, start = 0, 2*len(gap)
-			}
+		switch {
+		case below && i < last:
+			pieces = wrap(strings.ToLower(a.header[i])+": "+cell, a.limit-start)
+		case below || overflows:
 			pieces = wrap(cell, a.limit-start)
+		case i < last:
+			pieces[0] = cmp.Or(cell, "-")
 		}
 		for n, piece := range pieces {
 			if n > 0 {

@@ -43,7 +43,7 @@ func newView(r *report.Report, o Options) (*view, error) {
 	}
 	for _, name := range o.Clusters {
 		if !found[name] {
-			return nil, fmt.Errorf("the report has no member %q: leave out --cluster to list its members", name)
+			return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` without --cluster lists its members", name)
 		}
 	}
 	shown.Summarize()
@@ -70,6 +70,8 @@ func (v *view) headline() string {
 	r := v.whole
 	members, unfinished := plural(len(r.Clusters), "member"), r.Summary.Unfinished()
 	switch {
+	case len(r.Clusters) == 0:
+		return r.Policy.Name + ": no member was selected"
 	case v.isPlan() && r.Summary[result.Planned] == 0 && unfinished == 0:
 		return fmt.Sprintf("Plan for %s: nothing to do on %s", r.Policy.Name, members)
 	case v.isPlan():

@@ -96,6 +96,22 @@ func TestApplyAndRetryAskOnATerminal(t *testing.T) {
 	assert.Empty(t, btpObjects(f.member))
 }
 
+func TestRetryOfNamedMembersShowsOnlyThoseBeforeItAsks(t *testing.T) {
+	t.Parallel()
+	f := newBTPFixture(t, 1)
+	addBTPPair(f.member)
+	f.hub.Register("down", f.member.Unreachable(), btpTrial)
+	stuck := f.run("run", "btp-cleanup", "--all", "--set", "active=true", "--yes", "--wait", "0s").exits(1)
+
+	shown := f.startAsking("retry", stuck.reportPath, "--cluster", "down", "--force").answer("n\n").exits(2).Stdout
+	assert.Contains(t, shown, "Showing 1 of 2 members")
+	assert.NotContains(t, shown, f.member.Name)
+
+	misspelt := f.cli.StartOnTerminal("retry", stuck.reportPath, "--cluster", "dwon").Wait()
+	assert.Contains(t, misspelt.Stdout, `no member "dwon"`)
+	assert.NotContains(t, misspelt.Stdout, "[y/N]")
+}
+
 func TestRetryWaitsForTheRunWhichASignalEndsWithItsReport(t *testing.T) {
 	t.Parallel()
 	f := newBTPFixture(t, 1)
@@ -104,13 +120,16 @@ func TestRetryWaitsForTheRunWhichASignalEndsWithItsReport(t *testing.T) {
 	f.member.WaitTerminating(sandbox.BTPBindings, "shop/db-binding")
 
 	assert.Contains(t, f.run("retry", run.reportPath, "--yes").exits(2).Stderr, "still in progress")
-	assert.Contains(t, f.run("report", run.reportPath).exits(0).Stderr, "still in progress")
+	live := f.run("report", run.reportPath).exits(0)
+	assert.Contains(t, live.Stderr, "still in progress")
+	assert.NotRegexp(t, "retry|interrupted", live.Stdout)
 
 	run.process.Signal(syscall.SIGTERM)
 	require.Equal(t, result.Pending, run.wait().exits(130).cluster(f.member.Name).Outcome)
 	f.member.OperateBTP(0)
-	f.run("retry", run.reportPath, "--yes").exits(0)
+	done := f.run("retry", run.reportPath, "--yes").exits(0)
 	assert.Empty(t, btpObjects(f.member))
+	assert.Contains(t, f.run("retry", done.reportPath, "--yes").exits(0).Stderr, "finished already")
 }
 
 func TestSecondSignalExitsAtOnceAndRetryPutsTheWebhookBack(t *testing.T) {
