@@ -38,7 +38,7 @@ func (t *trial) steps(record *step.Target) []step.Step {
 	}
 	return actingSteps(slices.Concat(
 		t.flux.off(t.spared()), btpSteps(t.spared()...), []step.Step{loadBalancers}, t.emptyDefault(),
-		[]step.Step{t.namespaces(false), t.namespaces(true), t.volumes(), t.record(record)},
+		[]step.Step{t.namespaces(false), t.namespaces(true), t.volumes(), t.holdRecord(), t.record(record)},
 	)...)
 }
 
@@ -160,6 +160,16 @@ func (t *trial) volumes() step.Step {
 		Exists: every(trialVolumes), Match: same, Then: step.Keep,
 		Advice: "its reclaim policy keeps its disk: change that to Delete, or use --set retainedVolumes=delete to drop the object alone",
 	})
+	return s
+}
+
+// holdRecord reports as kept every marked namespace, Kyma's too, where the record would take the cluster along.
+func (t *trial) holdRecord() step.Step {
+	s := step.Step{Name: "marked-namespaces"}
+	if t.values["record"] == "delete" {
+		// The guard always holds, so that nothing is deleted even as a mark runs out.
+		s.Delete, s.Unless = []step.Target{markedNamespaces}, []step.Guard{{Exists: every(step.Target{Resource: "namespaces"}), Then: step.Keep}}
+	}
 	return s
 }
 
