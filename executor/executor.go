@@ -105,6 +105,8 @@ type run struct {
 	readAhead int
 	// quietUntil is when the last deleted object has stayed away long enough to count as gone.
 	quietUntil time.Time
+	// farewell is a task that deletes on the hub, and found the member done with and nothing kept.
+	farewell *task
 	// lastCollected is when the garbage collector was last seen to have got on.
 	lastCollected time.Time
 }
@@ -184,7 +186,7 @@ func (r *run) passes(ctx context.Context) (_ *pass, err error) {
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return p, Interrupted(ctx)
-		case !errors.Is(err, errReadAgain):
+		case !errors.Is(err, errReadAgain) && !r.letMemberGo(err):
 			return p, err
 		}
 	}

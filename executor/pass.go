@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -88,6 +89,9 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 	}
 	earlier := len(p.findings)
 	open, judge, err := p.judge(ctx, t, targets)
+	if len(open) > 0 && needsMember(t) {
+		p.farewell = nil
+	}
 	if err == nil && len(open) > 0 && t.Side() == step.Hub {
 		err = p.finishWithMember(ctx, t)
 	}
@@ -125,7 +129,26 @@ func (p *pass) finishWithMember(ctx context.Context, t *task) error {
 			return err
 		}
 	}
-	return p.undo(ctx, step.Member)
+	err := p.undo(ctx, step.Member)
+	if err == nil && t.verb == step.Delete && !p.keptAny && !p.quietUntil.After(p.started) &&
+		!slices.ContainsFunc(p.tasks, func(later *task) bool { return later.index >= t.index && needsMember(later) }) {
+		p.farewell = t
+	}
+	return err
+}
+
+func needsMember(t *task) bool { return t.Needs(step.Member) }
+
+// letMemberGo reports whether an error is only that of a member which has gone with its record, and if so
+// stops looking at it. Its steps were last checked just before that record was deleted.
+func (r *run) letMemberGo(err error) bool {
+	if err == nil || r.farewell == nil || r.farewell.lastWrite.IsZero() || !slices.ContainsFunc(r.tasks, needsMember) ||
+		Explain(err).Outcome != result.Unreachable {
+		return false
+	}
+	r.tasks = slices.DeleteFunc(r.tasks, needsMember)
+	r.readAhead = len(r.tasks)
+	return true
 }
 
 // find notes an object that is left as it is.

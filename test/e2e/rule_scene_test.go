@@ -188,7 +188,7 @@ func (r ruleRun) because(cause result.Cause, words ...string) ruleRun {
 func (r ruleRun) fates() map[string]result.ObjectOutcome {
 	fates := ruleFates{}
 	for _, o := range r.member().Objects {
-		fates[o.Ref.String()] = o.Outcome
+		fates[o.String()] = o.Outcome
 	}
 	return fates
 }

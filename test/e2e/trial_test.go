@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -218,6 +219,37 @@ func TestTrialRefusesToDeleteTheRecordOfAClusterWithExceptions(t *testing.T) {
 	}
 	assert.True(t, f.hub.Alive("secrets", f.member.Name))
 	assert.Empty(t, f.member.Audit())
+}
+
+func TestTrialDoesNotDeleteTheRecordOfAClusterWithAMarkedNamespaceOfKymas(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	f.member.CreateNamespace("kyma-system")
+	f.member.Patch("namespaces", "kyma-system", trialKeep)
+
+	got := f.runTrial("--set", "record=delete").endsAs(result.Kept)
+
+	assert.Equal(t, []string{"Namespace kyma-system"}, namesWith(got, result.ObjectKept))
+	assert.True(t, f.hub.Alive("secrets", f.member.Name))
+	assert.Empty(t, f.member.Audit().Writes())
+}
+
+func TestTrialIsDoneThoughTheClusterGoesWithItsRecord(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	addBTPPair(f.member)
+	f.member.OperateBTP(0)
+	f.member.StartControllers()
+	f.interceptBTP(func(x *sandbox.Exchange) {
+		if f.hub.Gone("secrets", f.member.Name) {
+			x.Fail(http.StatusUnauthorized)
+		}
+	})
+
+	f.runTrial("--set", "record=delete").endsAs(result.Deleted)
+
+	assert.True(t, f.member.Gone("namespaces", "shop"))
+	assert.True(t, f.hub.Gone("secrets", f.member.Name))
 }
 
 func TestTrialStopsFluxOperatorBeforeItReleasesResourceSets(t *testing.T) {
