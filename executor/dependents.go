@@ -110,7 +110,7 @@ func (p *pass) livingDependents() ([]*item, error) {
 			continue
 		}
 		delete(p.dependents, uid)
-		p.lastCollected = time.Now()
+		p.lastCollected, p.sawDependentGo = time.Now(), p.sawDependentGo || it == nil
 		switch record, _ := p.ledger.Object(uid); {
 		case record.Resource == "": // a later step has made it a target
 		case it != nil:

@@ -24,6 +24,8 @@ type pass struct {
 	findings []result.Object
 	withheld []result.Decision
 	keptAny  bool
+	// sawDependentGo says that a dependent was gone when it was looked for, perhaps after other reads had it.
+	sawDependentGo bool
 	// spared has the targets that are kept or that a guard holds, which no cascade may take either.
 	spared map[types.UID]finding
 	// obstacles has, for a terminating target, what forbids letting it go.
@@ -114,8 +116,7 @@ func (p *pass) advance(ctx context.Context, t *task) error {
 	}
 	// What blocks a step may be on its way out, as the dependent of an earlier one.
 	if stop.Outcome == result.Blocked {
-		known := len(p.dependents)
-		if err := p.awaitDependents(ctx); errors.Is(err, errReadAgain) || len(p.dependents) < known {
+		if err := p.awaitDependents(ctx); errors.Is(err, errReadAgain) || p.sawDependentGo {
 			return errReadAgain
 		}
 	}

@@ -34,6 +34,8 @@ type world struct {
 	hasWebhook bool
 	// released says that the owner of the foreign finalizer has taken it off.
 	released bool
+	// bypassed says that the last run left a bypass for the next to take out, with force or without.
+	bypassed bool
 	// patched has the names of the objects that fleetsweep has patched with success.
 	patched map[string]bool
 }
@@ -81,9 +83,11 @@ func (w *world) judge(r *report.Report, code int, force bool, requests sandbox.R
 	w.t.Helper()
 	c, present := r.Clusters[0], w.present()
 	for _, patch := range requests.Of("patch", "") {
-		require.True(w.t, force, "without --force: %s", patch)
+		undoes := w.bypassed && patch.Resource == webhookConfigurations
+		require.True(w.t, force || undoes, "without --force: %s", patch)
 		w.patched[patch.Name] = w.patched[patch.Name] || patch.Code == 200
 	}
+	require.False(w.t, !force && !w.bypassed && c.NeedsUndo(), "a bypass without --force")
 	if code == 0 {
 		require.True(w.t, c.Outcome.Finished(), "exit code 0 with outcome %s", c.Outcome)
 	}
@@ -130,7 +134,7 @@ func (w *world) judgeWebhook(c result.Cluster) {
 	}
 	hooks, _, err := unstructured.NestedSlice(w.member.Get(webhookConfigurations, webhookName).Object, "webhooks")
 	require.NoError(w.t, err)
-	if c.NeedsUndo() {
+	if w.bypassed = c.NeedsUndo(); w.bypassed {
 		require.False(w.t, c.Outcome.Finished(), "a member with a bypass in place is unfinished")
 	} else {
 		require.NotContains(w.t, hooks[0], "matchConditions", "a bypass is in place, and the report does not say so")
