@@ -82,10 +82,12 @@ func smallNamespaces(l *lab) {
 		member.Create(namespaces...)
 		member.Create(contents...)
 	}
+	floor := l.peer(f, "floor", "-resources=namespaces.v1.", "-selector=preview=true").named("the namespace controller (floor)")
+	prepare()
+	fmt.Printf("the controller's first round, which is not counted, took %.3f s\n", floor.run().wall.Seconds())
+	l.budget *= 3
 	costs := l.compare(job{prepare: prepare, verify: func() { l.mustHaveNone(member, "preview=true", "namespaces") }},
-		l.fleetsweep(f, result.Deleted, policy),
-		l.peer(f, "floor", "-resources=namespaces.v1.", "-selector=preview=true").named("the namespace controller (floor)"),
-	)
+		l.fleetsweep(f, result.Deleted, policy), floor)
 	prepare()
 	scan := l.compare(job{}, l.peer(f, "scan").named("one scan of every kind"))[0]
 	l.atMost("(fleetsweep - one scan) / the namespace controller", ratio(costs[0].wall-scan.wall, costs[1].wall), 1.25)

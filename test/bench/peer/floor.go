@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -48,21 +48,27 @@ func floor(ctx context.Context, j job) error {
 	return nil
 }
 
+// awaitGone resumes its watch, since a busy server ends one that falls behind.
 func awaitGone(ctx context.Context, resource metadata.Getter, from metav1.ListOptions, list *metav1.PartialObjectMetadataList) error {
 	from.ResourceVersion = list.ResourceVersion
-	watcher, err := resource.Watch(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop()
 	for left := len(list.Items); left > 0; {
-		event, open := <-watcher.ResultChan()
-		if !open || event.Type == watch.Error {
-			return errors.New("the watch broke")
+		watcher, err := resource.Watch(ctx, from)
+		if err != nil {
+			return err
 		}
-		if event.Type == watch.Deleted {
-			left--
+		for event := range watcher.ResultChan() {
+			object, ok := event.Object.(*metav1.PartialObjectMetadata)
+			if !ok {
+				return apierrors.FromObject(event.Object)
+			}
+			if from.ResourceVersion = object.ResourceVersion; event.Type == watch.Deleted {
+				left--
+			}
+			if left == 0 {
+				break
+			}
 		}
+		watcher.Stop()
 	}
 	return nil
 }
