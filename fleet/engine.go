@@ -67,8 +67,8 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 	case len(s.queue) > 0 || e.Options.AllowEmpty:
 		return s.execute(ctx)
 	case len(selected) > 0:
-		return nil, fmt.Errorf("none of the %d selected members is eligible for %s (looked at %s); for example %w",
-			len(selected), r.Policy.Name, e.Inventory.Where(), ineligible)
+		return nil, fmt.Errorf("no member is eligible for %s, of %d selected (looked at %s); for example %w",
+			r.Policy.Name, len(selected), e.Inventory.Where(), ineligible)
 	case len(s.listed) == 0:
 		return nil, fmt.Errorf("no member is selected, because there are no %s: check --from and -n, "+
 			"or pass --allow-empty if that is expected", e.Inventory.Where())

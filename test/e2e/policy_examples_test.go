@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
@@ -15,11 +16,18 @@ func policyExample(t *testing.T, name string) string {
 	return filepath.Join(sandbox.Root(t), "examples", "policies", name+".yaml")
 }
 
-const (
-	policyJobAtWork   = `{active: 1, startTime: "2020-01-01T00:00:00Z"}`
-	policyJobComplete = `{succeeded: 1, startTime: "2020-01-01T00:00:00Z", completionTime: "2020-01-01T00:01:00Z",
-  conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`
-)
+const policyJobAtWork = `{active: 1, startTime: "2020-01-01T00:00:00Z"}`
+
+func policyJobComplete(t *testing.T, m *sandbox.Cluster) string {
+	server, err := m.Client.Discovery().ServerVersion()
+	require.NoError(t, err)
+	conditions := `{type: Complete, status: "True"}`
+	// Kubernetes 1.30 refuses the condition that later releases require.
+	if server.Minor != "30" {
+		conditions += `, {type: SuccessCriteriaMet, status: "True"}`
+	}
+	return `{succeeded: 1, startTime: "2020-01-01T00:00:00Z", completionTime: "2020-01-01T00:01:00Z", conditions: [` + conditions + `]}`
+}
 
 // policyJob makes a Job, and returns once it is older than a second.
 func policyJob(t *testing.T, m *sandbox.Cluster, namespace, name, status string) {
@@ -65,7 +73,7 @@ func TestPolicyExampleOffboardIncludesABuiltInAndFinishedJobs(t *testing.T) {
 	m.OperateBTP(0)
 	m.Create(sandbox.BTPInstance("apps", "db"))
 	policyJob(t, m, "apps", "busy", policyJobAtWork)
-	policyJob(t, m, "apps", "done", policyJobComplete)
+	policyJob(t, m, "apps", "done", policyJobComplete(t, m))
 
 	f.planThenRunPolicy(policyExample(t, "offboard"), "--cluster", m.Name+",paying", "--set", "inventory="+f.hub.Namespace)
 

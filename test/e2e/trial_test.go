@@ -329,7 +329,7 @@ func TestTrialLeavesMembersThatAreNotDueTrials(t *testing.T) {
 	f := newTrialFixture(t)
 	f.hub.Register("paying", f.member.Access, "kyma-project.io/broker-plan-name=aws", "fleetsweep.io/expires=2020-01-01")
 
-	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--yes").exits(2).Stderr, "none of the 2 selected members is eligible")
+	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--yes").exits(2).Stderr, "no member is eligible for trial-decommission, of 2 selected")
 	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--older-than", "0s", "--yes").exits(2).Stderr, "more than zero")
 	assert.Empty(t, f.member.Audit())
 }
