@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -124,39 +121,6 @@ func (p *pass) matching(cluster *kube.Cluster, sel *selector, body bool) ([]*ite
 		}
 	}
 	return items, nil
-}
-
-func (p *pass) guardCluster(ctx context.Context, t *task, g *step.Guard) (*kube.Cluster, error) {
-	cluster := p.cluster(cmp.Or(g.On, t.Side()))
-	if g.Via == nil {
-		return cluster, nil
-	}
-	key := viaKey{cluster, *g.Via}
-	if p.via[key] != nil {
-		return p.via[key], nil
-	}
-	o, err := cluster.Reader.Get(ctx, kube.Secrets, g.Via.Namespace, g.Via.Name)
-	if err != nil {
-		return nil, err
-	}
-	secret, err := kube.Decode[corev1.Secret](o)
-	if err != nil {
-		return nil, err
-	}
-	config, err := p.Trust.RESTConfig(secret.Data[cmp.Or(g.Via.Key, "kubeconfig")])
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", describe(o), err)
-	}
-	other, err := kube.Connect(config, p.Connection)
-	if err == nil {
-		p.via[key] = other
-	}
-	return other, err
-}
-
-type viaKey struct {
-	on     *kube.Cluster
-	secret step.SecretKey
 }
 
 func (g *guard) index() (err error) {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/fleetsweep/fleetsweep/executor"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -73,19 +73,7 @@ func (c confined) refuseWayBack(ctx context.Context, env policies.Env, via *step
 }
 
 func (c confined) identify(ctx context.Context, hub *kube.Reader, via *step.SecretKey) (*kube.Object, error) {
-	object, err := hub.Get(ctx, kube.Secrets, via.Namespace, via.Name)
-	if err != nil {
-		return nil, err
-	}
-	secret, err := kube.Decode[corev1.Secret](object)
-	if err != nil {
-		return nil, err
-	}
-	config, err := c.trust.RESTConfig(secret.Data[cmp.Or(via.Key, "kubeconfig")])
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := kube.Connect(config, kube.Options{})
+	cluster, err := executor.ConnectVia(ctx, hub, via, c.trust, kube.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ func (l *lab) judgeAgainstPeers(c memberCosts, want float64) {
 }
 
 func thousandObjects(l *lab) {
+	// The server's own time varies by half from run to run, so a median needs more of them.
+	l.rounds, l.budget = 2*l.rounds-1, 3*l.budget
 	c := l.compareOnMember(l.size(1000, 6))
 	l.atLeast("the namespace loop / fleetsweep", ratio(c.namespaceLoop.wall, c.fleetsweep.wall), 4)
 	l.atMost("fleetsweep / the floor", ratio(c.fleetsweep.wall, c.floor.wall), 1.25)
