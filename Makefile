@@ -22,8 +22,9 @@ build: ## Build bin/fleetsweep
 test: control-plane ## Run the unit and end-to-end tests
 	go test -count=1 -timeout 20m $$(go list ./... | grep -v /test/chaos) $(ARGS)
 
+# A cache that two checkouts share returns the other's paths, which the exclusions do not match.
 lint: ## Run the linters
-	$(GOLANGCI_LINT) run ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run ./...
 
 generate: ## Rewrite the generated files
 	go generate ./...
