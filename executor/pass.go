@@ -28,7 +28,7 @@ type pass struct {
 	sawDependentGo bool
 	// spared has the targets that are kept or that a guard holds, which no cascade may take either.
 	spared map[types.UID]finding
-	// obstacles has, for a terminating target, what forbids letting it go.
+	// obstacles has what each target's cascade check found in the way of deleting or freeing it.
 	obstacles  map[types.UID]finding
 	claimUsers map[*kube.List]map[string][]*item
 	// doomed has what a plan has removed so far, in thought.
