@@ -40,7 +40,7 @@ func (p *pass) delete(ctx context.Context, t *task, judge judge, targets []*item
 		return p.lastResort(ctx, t, judge, overdue)
 	}
 
-	p.drop() // the census is by far the most that a member holds
+	p.drop()
 	if err := p.begin(t, slices.Concat(live, going, overdue), along); err != nil {
 		return err
 	}

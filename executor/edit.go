@@ -36,6 +36,7 @@ func (p *pass) edit(ctx context.Context, t *task, judge judge, targets []*item) 
 	if len(due)+len(going) == 0 {
 		return p.lastResort(ctx, t, judge, overdue)
 	}
+	p.drop()
 	if err := p.begin(t, slices.Concat(due, going), along); err != nil {
 		return err
 	}

@@ -101,6 +101,8 @@ type run struct {
 	apiServices map[string]int
 	// surveyed says that every step has been looked at once.
 	surveyed bool
+	// leaveRoom is set while the member has room reserved for what it reads.
+	leaveRoom func()
 	// readAhead is how many tasks a pass reads at its start.
 	readAhead int
 	// quietUntil is when the last deleted object has stayed away long enough to count as gone.
@@ -172,6 +174,7 @@ func (r *run) passes(ctx context.Context) (_ *pass, err error) {
 			err = fmt.Errorf("internal error, please report it with the log: %v", defect)
 		}
 		cancel()
+		r.unreserve()
 		r.background.Wait()
 		for _, cluster := range r.via {
 			cluster.Close()
@@ -183,6 +186,9 @@ func (r *run) passes(ctx context.Context) (_ *pass, err error) {
 	for {
 		p := r.newPass(ctx)
 		err := p.walk(ctx)
+		if r.surveyed { // a survey that had to wait for room keeps it
+			r.unreserve()
+		}
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return p, Interrupted(ctx)

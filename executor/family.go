@@ -18,14 +18,17 @@ type family struct {
 	lists map[*kube.Resource]*kube.List
 }
 
-func newFamily(census *kube.Census) *family {
+func newFamily(census *kube.Census, err error) (*family, error) {
+	if err != nil {
+		return nil, err
+	}
 	f := &family{Census: census, lists: map[*kube.Resource]*kube.List{}}
 	for _, list := range census.Lists {
 		if len(list.Items) > 0 {
 			f.lists[list.Items[0].Resource] = list
 		}
 	}
-	return f
+	return f, nil
 }
 
 // items returns objects of the census as going with another.

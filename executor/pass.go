@@ -48,6 +48,11 @@ func (r *run) newPass(ctx context.Context) *pass {
 
 // walk goes through the tasks in order. It returns nil if none has anything left to do.
 func (p *pass) walk(ctx context.Context) error {
+	if p.surveyed {
+		if _, err := p.reserve(ctx); err != nil {
+			return err
+		}
+	}
 	p.prefetch(p.tasks[:p.readAhead])
 	if p.surveyed {
 		p.prefetchCensus()

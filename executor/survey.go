@@ -44,6 +44,13 @@ func (p *pass) survey(ctx context.Context) error {
 			needs = append(needs, p.expect(t.first[i], dependents)...)
 		}
 	}
+	if len(all) > 0 {
+		if waited, err := p.reserve(ctx); err != nil {
+			return err
+		} else if waited {
+			return errReadAgain
+		}
+	}
 	p.surveyed = true
 	if err := p.checkMaxObjects(len(all)); err != nil {
 		return err

@@ -74,32 +74,54 @@ func (v *view) list(cluster *kube.Cluster, q kube.Query) func() (*kube.List, err
 	return v.lists[key]
 }
 
-// census starts a census, unless the view has one that covers the scope.
-func (v *view) census(cluster *kube.Cluster, s scope) func() (*family, error) {
+// census starts a census, unless the pass has one that covers the scope.
+func (p *pass) census(cluster *kube.Cluster, s scope) func() (*family, error) {
+	v := p.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if full := v.censuses[censusKey{cluster, fullScan}]; full != nil {
-		return full
+	for _, key := range []censusKey{{cluster, fullScan}, {cluster, s}} {
+		if v.censuses[key] != nil {
+			return v.censuses[key]
+		}
 	}
-	key := censusKey{cluster, s}
-	if v.censuses[key] == nil {
-		v.censuses[key] = start(v, func() (*family, error) {
-			census, err := cluster.Reader.Census(v.ctx, s == fullScan)
-			if err != nil {
-				return nil, err
-			}
-			return newFamily(census), nil
-		})
+	begun := kube.Begun{}
+	for key, list := range v.lists {
+		if key.cluster == cluster {
+			begun[key.query] = list
+		}
 	}
-	return v.censuses[key]
+	read := start(v, func() (*family, error) {
+		if cluster == p.Hub { // all members share its scans
+			return newFamily(cluster.Reader.Census(v.ctx, s == fullScan))
+		}
+		return newFamily(cluster.Reader.CensusWith(v.ctx, s == fullScan, begun))
+	})
+	v.censuses[censusKey{cluster, s}] = read
+	return read
 }
 
-// drop lets go of all that was read, so that a member holds little while it waits.
-func (v *view) drop() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	clear(v.lists)
-	clear(v.censuses)
+// reserve waits for room to read a member that has targets, which may take a census.
+func (r *run) reserve(ctx context.Context) (waited bool, err error) {
+	if r.Member != nil && r.leaveRoom == nil {
+		r.leaveRoom, waited, err = r.Member.Reserve(ctx)
+	}
+	return waited, err
+}
+
+func (r *run) unreserve() {
+	if r.leaveRoom != nil {
+		r.leaveRoom()
+		r.leaveRoom = nil
+	}
+}
+
+// drop lets go of all that was read, so that a member holds little while it writes or waits.
+func (p *pass) drop() {
+	p.unreserve()
+	p.view.mu.Lock()
+	defer p.view.mu.Unlock()
+	clear(p.lists)
+	clear(p.censuses)
 }
 
 func (p *pass) prefetch(tasks []*task) {

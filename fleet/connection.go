@@ -38,7 +38,7 @@ func (t *turn) dial() (_ *kube.Cluster, err error) {
 	if t.connection.cluster == nil {
 		options, name := t.Options.Connection, t.record.Name
 		options.Refresh = func(ctx context.Context) (*rest.Config, error) { return t.recheck(ctx, name) }
-		t.connection.cluster, err = kube.Connect(t.entry.Config, options)
+		t.connection.cluster, err = t.room.Connect(t.entry.Config, options)
 	}
 	return t.connection.cluster, err
 }

@@ -18,6 +18,14 @@ const (
 	DefaultMaxOpen     = 1000
 )
 
+// objectsPerSlot is how many objects each of the members at work may read at once, on average.
+const objectsPerSlot = 1000
+
+// NewRoom returns the default for Options.Room at the given concurrency.
+func NewRoom(concurrency int) *kube.Room {
+	return kube.NewRoom(objectsPerSlot * max(concurrency, DefaultConcurrency))
+}
+
 // Options set the pace and the brakes of one invocation. Only ReportPath is required.
 type Options struct {
 	// ReportPath is where the report goes. An existing file is never overwritten.
@@ -29,6 +37,8 @@ type Options struct {
 	MaxOpen int
 	// Connection sets the pace of each member's requests.
 	Connection kube.Options
+	// Room bounds the objects that are read from members at once. Engines in one process should share theirs.
+	Room *kube.Room
 	// Timeout ends the whole invocation, and leaves what is unfinished as pending.
 	Timeout time.Duration
 

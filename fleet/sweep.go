@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 )
 
 // sweep is one invocation of the engine.
@@ -33,6 +35,7 @@ type sweep struct {
 	// pinned says that an approved plan bounds what may be touched.
 	pinned  bool
 	journal *report.Journal
+	room    *kube.Room
 	// turns has a semaphore for each cluster ID, since members that share one take turns.
 	turns sync.Map
 }
@@ -42,7 +45,7 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	if err := e.Options.validate(); err != nil {
 		return nil, err
 	}
-	s := &sweep{Engine: e, now: now(), report: &from}
+	s := &sweep{Engine: e, now: now(), report: &from, room: cmp.Or(e.Options.Room, NewRoom(e.Options.Concurrency))}
 	s.id = s.now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 	run := report.Run{ID: s.id, Command: command, Reason: e.Options.Reason, Force: e.Options.Force, Wait: e.Options.Wait, Started: s.now}
 

@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/fleet"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -65,6 +66,9 @@ type Options struct {
 	NoLeaderElection bool
 	// LeaseDuration is in whole seconds.
 	LeaseDuration time.Duration
+
+	// room is shared by all runs, as the Pod's memory is.
+	room *kube.Room
 }
 
 // Run runs a hub until ctx ends, and its runs have stopped. It logs through zerolog.Ctx(ctx).
@@ -115,7 +119,7 @@ func Run(ctx context.Context, hub Options) error {
 
 func (o *Options) complete() error {
 	o.Catalog, o.LeaseDuration = o.Catalog.WithoutFiles(), cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
-	o.Config = rest.CopyConfig(o.Config)
+	o.Config, o.room = rest.CopyConfig(o.Config), fleet.NewRoom(o.Concurrency)
 	o.Config.UserAgent, o.Config.QPS = kube.UserAgent, -1
 	if o.Namespace == "" {
 		return errors.New("a hub needs a namespace")

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
-
-const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Census is the metadata of everything that a deletion could take along. Events are left out.
 // It may be shared: do not change it.
@@ -36,59 +35,99 @@ func (r *Reader) Census(ctx context.Context, clusterScopedToo bool) (*Census, er
 	if clusterScopedToo {
 		scans = &r.fullCensuses
 	}
-	return scans.do(ctx, func() (*Census, error) { return r.scan(r.cluster.life, clusterScopedToo) })
+	return scans.do(ctx, func() (*Census, error) { return r.CensusWith(r.cluster.life, clusterScopedToo, nil) })
 }
 
-func (r *Reader) scan(ctx context.Context, clusterScopedToo bool) (*Census, error) {
-	type outcome struct {
-		list *List
-		err  error
-	}
-	var lists sync.WaitGroup
-	outcomes := map[schema.GroupResource]*outcome{}
-	start := func(catalog *Catalog) {
-		for _, served := range catalog.Resources {
-			key := served.GroupResource()
-			if outcomes[key] != nil || !served.Deletable || !served.Namespaced && !clusterScopedToo || isEvents(key) {
-				continue
-			}
-			o := &outcome{}
-			outcomes[key] = o
-			lists.Go(func() { o.list, o.err = r.List(ctx, Query{Resource: served.Resource}) })
-		}
-	}
-	// The resources that are known already need not wait for discovery to confirm them.
-	if known := r.catalog.Load(); known != nil {
-		start(known)
-	}
-	catalog, err := r.Discover(ctx)
-	if err == nil {
-		start(catalog)
-	}
-	lists.Wait()
+// Begun has lists that are under way or done, each as a function that waits for it.
+type Begun map[Query]func() (*List, error)
+
+// CensusWith is a Census of the caller's own, which does not repeat the lists that the caller has begun.
+func (r *Reader) CensusWith(ctx context.Context, clusterScopedToo bool, begun Begun) (*Census, error) {
+	release, _, err := r.cluster.Reserve(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer release()
+	s := &scan{reader: r, clusterScopedToo: clusterScopedToo, begun: Begun{}, counted: map[schema.GroupResource]Query{}}
+	maps.Copy(s.begun, begun)
+	defer s.reads.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 
-	census := &Census{Objects: map[types.UID]*Object{}, Dependents: map[types.UID][]*Object{}, Contents: map[string][]*Object{}}
-	for _, stale := range catalog.Stale {
-		census.Gaps = append(census.Gaps, Gap{Resource: schema.GroupResource{Group: stale.Group}, Err: &APIServiceError{GroupVersion: stale}})
+	// What is known or likely to be served need not wait for discovery to confirm it.
+	if known := r.catalog.Load(); known != nil {
+		s.include(ctx, known)
+	} else {
+		for _, resource := range likelyResources() {
+			s.begin(resource, func(q Query) (*List, error) { return r.listAt(ctx, q, &resource, false) })
+		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(outcomes), compareResources) {
-		o := outcomes[key]
-		if o.err != nil {
-			census.Gaps = append(census.Gaps, Gap{Resource: key, Err: o.err})
+	catalog, err := r.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.include(ctx, catalog)
+	return s.census(catalog), nil
+}
+
+// scan is a census in the making.
+type scan struct {
+	reader           *Reader
+	clusterScopedToo bool
+	reads            sync.WaitGroup
+	begun            Begun
+	// counted has the lists that belong to the census.
+	counted map[schema.GroupResource]Query
+}
+
+func (s *scan) include(ctx context.Context, catalog *Catalog) {
+	for _, served := range catalog.Resources {
+		key := served.GroupResource()
+		if _, done := s.counted[key]; done || !served.Deletable || !served.Namespaced && !s.clusterScopedToo || isEvents(key) {
 			continue
 		}
-		census.add(o.list)
+		s.counted[key] = Query{Resource: served.Resource}
+		s.begin(served.Resource, func(q Query) (*List, error) { return s.reader.List(ctx, q) })
 	}
-	return census, nil
+}
+
+func (s *scan) begin(resource Resource, read func(Query) (*List, error)) {
+	q := Query{Resource: resource}
+	if s.begun[q] != nil {
+		return
+	}
+	result := sync.OnceValues(func() (*List, error) {
+		list, err := read(q)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range list.Items {
+			delete(o.Annotations, corev1.LastAppliedConfigAnnotation) // the bulk of most metadata
+		}
+		return list, nil
+	})
+	s.begun[q] = result
+	s.reads.Go(func() { _, _ = result() })
+}
+
+func (s *scan) census(catalog *Catalog) *Census {
+	c := &Census{Objects: map[types.UID]*Object{}, Dependents: map[types.UID][]*Object{}, Contents: map[string][]*Object{}}
+	for _, stale := range catalog.Stale {
+		c.Gaps = append(c.Gaps, Gap{Resource: schema.GroupResource{Group: stale.Group}, Err: &APIServiceError{GroupVersion: stale}})
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(s.counted), compareResources) {
+		if list, err := s.begun[s.counted[key]](); err != nil {
+			c.Gaps = append(c.Gaps, Gap{Resource: key, Err: err})
+		} else {
+			c.add(list)
+		}
+	}
+	return c
 }
 
 func (c *Census) add(list *List) {
 	c.Lists = append(c.Lists, list)
 	for _, o := range list.Items {
-		delete(o.Annotations, lastAppliedAnnotation) // the bulk of most metadata
 		c.Objects[o.UID] = o
 		if o.Namespace != "" {
 			c.Contents[o.Namespace] = append(c.Contents[o.Namespace], o)

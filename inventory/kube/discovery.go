@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-const acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
-
 // Served is a resource that a cluster serves.
 type Served struct {
 	Resource
@@ -63,7 +61,7 @@ func (r *Reader) Discover(ctx context.Context) (*Catalog, error) {
 		for i, path := range []string{"/api", "/apis"} {
 			group.Go(func() error {
 				err := r.cluster.do(r.cluster.life, &request{
-					verb: "get", method: http.MethodGet, path: path, accept: acceptDiscovery, read: decodeInto(&lists[i]),
+					verb: "get", method: http.MethodGet, path: path, accept: acceptDiscovery, read: decodeMessageInto(&lists[i]),
 				})
 				if err == nil && lists[i].Kind != "APIGroupDiscoveryList" {
 					return errors.New("the server has no aggregated discovery: it needs Kubernetes 1.30 or later")

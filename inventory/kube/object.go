@@ -54,25 +54,16 @@ type Object struct {
 
 // UnmarshalJSON reads the metadata alone.
 func (o *Object) UnmarshalJSON(data []byte) error {
-	var wire wireObject
+	var wire metav1.PartialObjectMetadata
 	err := json.Unmarshal(data, &wire)
-	wire.copyTo(o)
+	o.setMetadata(&wire.ObjectMeta)
 	return err
 }
 
-type wireObject struct {
-	Metadata struct {
-		metav1.ObjectMeta
-		ManagedFields []struct {
-			Manager     string `json:"manager"`
-			Subresource string `json:"subresource"`
-		} `json:"managedFields"`
-	} `json:"metadata"`
-}
-
-func (w *wireObject) copyTo(o *Object) {
-	o.ObjectMeta = w.Metadata.ObjectMeta
-	for _, entry := range w.Metadata.ManagedFields {
+func (o *Object) setMetadata(metadata *metav1.ObjectMeta) {
+	o.ObjectMeta = *metadata
+	o.ManagedFields = nil
+	for _, entry := range metadata.ManagedFields {
 		if entry.Subresource == "" {
 			o.Manager = entry.Manager
 			return

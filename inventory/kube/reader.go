@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -66,11 +67,7 @@ type List struct {
 func (r *Reader) List(ctx context.Context, q Query) (*List, error) {
 	var list *List
 	err := r.withResource(ctx, q.Resource, q.Namespace, func(resource *Resource, probe bool) (err error) {
-		for range maxRelists {
-			if list, err = r.listPages(ctx, q, resource, probe); statusCode(err) != http.StatusGone {
-				break
-			}
-		}
+		list, err = r.listAt(ctx, q, resource, probe)
 		return err
 	})
 	if errors.Is(err, ErrAbsent) {
@@ -79,61 +76,84 @@ func (r *Reader) List(ctx context.Context, q Query) (*List, error) {
 	return list, err
 }
 
-type page[T any] struct {
-	Kind     string          `json:"kind"`
-	Metadata metav1.ListMeta `json:"metadata"`
-	Items    []*T            `json:"items"`
+// listAt lists by one version, and starts over if its pages expire.
+func (r *Reader) listAt(ctx context.Context, q Query, resource *Resource, probe bool) (list *List, err error) {
+	for range maxRelists {
+		if list, err = r.listPages(ctx, q, resource, probe); statusCode(err) != http.StatusGone {
+			break
+		}
+	}
+	return list, err
+}
+
+// page is one answer to a list.
+type page struct {
+	kind string
+	metav1.ListMeta
+	items []*Object
 }
 
 func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, probe bool) (*List, error) {
 	q.Resource = *resource
 	list := &List{Query: q}
 	req := &request{verb: "list", method: http.MethodGet, resource: resource, namespace: q.Namespace, params: q.params(), probe: probe}
+	read, size := r.readMetadataPage, metadataPageSize
+	if q.Body {
+		read, size = r.readBodyPage, bodyPageSize
+	}
+	req.params.Set("limit", strconv.Itoa(size))
 	for {
-		var (
-			meta metav1.ListMeta
-			err  error
-		)
-		if q.Body {
-			meta, err = readPage(ctx, r, req, acceptJSON, bodyPageSize, list, func(w *wholeObject) *Object { return &w.Object })
-		} else {
-			meta, err = readPage(ctx, r, req, acceptMetaList, metadataPageSize, list, func(w *wireObject) *Object {
-				o := &Object{}
-				w.copyTo(o)
-				return o
-			})
-		}
-		switch {
-		case err != nil:
+		p, err := read(ctx, req)
+		if err != nil {
 			return nil, err
-		case meta.Continue == "":
-			list.ResourceVersion = meta.ResourceVersion
+		}
+		// A write to an object without a name would go to its whole collection.
+		if p.kind == "" || strings.HasSuffix(p.kind, "Status") || slices.ContainsFunc(p.items, func(o *Object) bool { return o.Name == "" }) {
+			return nil, fmt.Errorf("list %s: %w", resource, errNotKubernetes)
+		}
+		for _, o := range p.items {
+			o.Resource = resource
+		}
+		list.Items = append(list.Items, p.items...)
+		if err := r.cluster.room.count(ctx, &r.cluster.guest, len(p.items), p.Continue != ""); err != nil {
+			return nil, err
+		}
+		switch p.Continue {
+		case "":
+			list.ResourceVersion = p.ResourceVersion
 			return list, nil
-		case meta.Continue == req.params.Get("continue"):
+		case req.params.Get("continue"):
 			return nil, fmt.Errorf("list %s: the server sends the same page again", resource)
 		}
-		req.params.Set("continue", meta.Continue)
+		req.params.Set("continue", p.Continue)
 	}
 }
 
-func readPage[T any](ctx context.Context, r *Reader, req *request, accept string, size int, list *List, convert func(*T) *Object) (metav1.ListMeta, error) {
-	var p page[T]
-	req.accept, req.read = accept, decodeInto(&p)
-	req.params.Set("limit", strconv.Itoa(size))
-	if err := r.cluster.do(ctx, req); err != nil {
-		return p.Metadata, err
+func (r *Reader) readMetadataPage(ctx context.Context, req *request) (page, error) {
+	var wire metav1.PartialObjectMetadataList
+	req.accept, req.read = acceptMetaList, decodeMessageInto(&wire)
+	err := r.cluster.do(ctx, req)
+	p := page{kind: wire.Kind, ListMeta: wire.ListMeta, items: make([]*Object, len(wire.Items))}
+	for i := range wire.Items {
+		p.items[i] = &Object{}
+		p.items[i].setMetadata(&wire.Items[i].ObjectMeta)
 	}
-	if p.Kind == "" || strings.HasSuffix(p.Kind, "Status") {
-		return p.Metadata, fmt.Errorf("list %s: %w", req.resource, errNotKubernetes)
+	return p, err
+}
+
+func (r *Reader) readBodyPage(ctx context.Context, req *request) (page, error) {
+	var wire struct {
+		Kind     string          `json:"kind"`
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []wholeObject   `json:"items"`
 	}
-	for _, item := range p.Items {
-		if item != nil {
-			o := convert(item)
-			o.Resource = req.resource
-			list.Items = append(list.Items, o)
-		}
+	req.accept, req.read = acceptJSON, decodeInto(&wire)
+	err := r.cluster.do(ctx, req)
+	p := page{kind: wire.Kind, ListMeta: wire.Metadata, items: make([]*Object, len(wire.Items))}
+	for i := range wire.Items {
+		p.items[i] = &wire.Items[i].Object
 	}
-	return p.Metadata, nil
+	return p, err
 }
 
 // Get reads one whole object. It returns an ErrNotFound only if the object is known not to exist.

@@ -2,25 +2,14 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
-)
-
-// MaxResponseBytes bounds one answer, such as one page of a list.
-const MaxResponseBytes = 512 << 20
-
-const (
-	acceptJSON     = "application/json"
-	acceptMeta     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-	acceptMetaList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
 
 // request is one call to the API server.
@@ -40,19 +29,6 @@ type request struct {
 	read func(io.Reader) error
 	// stream frees the request's slot before read is called.
 	stream bool
-}
-
-func decodeInto[T any](into *T) func(io.Reader) error {
-	return func(body io.Reader) error {
-		data, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(body), MaxResponseBytes))
-		if err != nil {
-			return err
-		}
-		if err := json.Unmarshal(data, into); err != nil {
-			return fmt.Errorf("%w: %w", errNotKubernetes, err)
-		}
-		return nil
-	}
 }
 
 func (r *request) build(client *rest.RESTClient) *rest.Request {

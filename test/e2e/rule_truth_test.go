@@ -301,3 +301,18 @@ func TestTruthAGracePeriodOfHoursDoesNotOutlastTheWait(t *testing.T) {
 	s.sweep("\n- {name: pods, delete: [{resource: pods, names: [slow]}]}", "--wait", "0s", "--timeout", "100s").
 		ends(result.Stuck).because(result.CauseTerminating, "Pod default/slow")
 }
+
+func TestTruthListWithANamelessObjectFailsTheMember(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Widget", "default/w", "")
+	s.intercept(func(x *sandbox.Exchange) {
+		if x.Is("list", ruleWidgets) {
+			x.Answer(`{"kind": "WidgetList", "items": [{"metadata": {"namespace": "default"}}]}`)
+		}
+	})
+
+	s.sweep(ruleDeleteWidgets).ends(result.Failed).because(result.CauseError, "not that of a Kubernetes API server")
+
+	assert.Empty(t, s.writes())
+}

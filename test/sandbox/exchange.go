@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
@@ -74,6 +75,13 @@ func (x *Exchange) Fail(code int) {
 	x.writer.Header().Set("Content-Type", "application/json")
 	x.writer.WriteHeader(code)
 	_ = json.NewEncoder(x.writer).Encode(status) // The client may have left.
+}
+
+// Answer answers 200 with a JSON body, without asking the server.
+func (x *Exchange) Answer(body string) {
+	x.answered = true
+	x.writer.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(x.writer, body) // The client may have left.
 }
 
 // Throttle answers 429 with a Retry-After header.
