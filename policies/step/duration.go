@@ -50,11 +50,13 @@ func (d *Duration) Or(fallback time.Duration) time.Duration {
 	return d.Duration
 }
 
+var withoutZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
 func (d Duration) String() string {
 	if days := d.Duration / day; days > 0 && days < 10000 && d.Duration%day == 0 {
 		return fmt.Sprintf("%dd", int(days))
 	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Duration.String())
+	return withoutZeros.Replace(d.Duration.String())
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -33,10 +33,28 @@ func cleanFleet(l *lab) {
 		l.fleetsweep(f, result.Clean, slices.Concat(btpCleanup, []string{"--set", "plans=any", "--from", "files=" + f.folder})...).
 			named("fleetsweep, from files as the peers are"),
 		l.peer(f, "floor", btpResources, "-at-once=256"),
+		l.peer(f, "checks", btpResources, "-at-once=256", "-hub="+f.hub.KubeconfigFile(l)).named("floor, with the reads that the rules ask for"),
 		l.peer(f, "gardener", btpResources).named("gardener, all at once"),
 		kubectl,
 	)
-	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[3:]...), costs[0].wall), 2)
+	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[4:]...), costs[0].wall), 2)
+	fmt.Printf("the best peer / the floor with the rules' reads is %.2f\n", ratio(fastest(costs[4:]...), costs[3].wall))
+}
+
+// crowdedFleet is the worst case for memory, as every member at work has a large cascade scan.
+func crowdedFleet(l *lab) {
+	members := l.size(128, 2)
+	server := l.newBTPServer(members)
+	server.crowd()
+	_, f := server.tenants()
+	costs := l.compare(server.removal(2*members),
+		l.fleetsweep(f, result.Deleted, btpCleanup...),
+		l.peer(f, "floor", btpResources),
+		l.peer(f, "gardener", btpResources).named("gardener, all at once"),
+		l.peer(f, "gardener-unthrottled", btpResources).named("gardener-unthrottled, all at once"),
+	)
+	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[2:]...), costs[0].wall), 2)
+	l.atMost("the peak in MiB, which the hub's chart limits", float64(costs[0].peakBytes)/mebibyte, 1024)
 }
 
 // troubledFleet has four members in each twenty that hold on to a binding, and one that is silent. The others are
@@ -68,6 +86,10 @@ func troubledFleet(busy bool) func(*lab) {
 		l.compare(server.removal(2*withObjects), run("fleetsweep, all healthy", report.Summary{result.Deleted: withObjects, result.Clean: members - withObjects}))
 
 		server.fill(withObjects)
+		if busy {
+			// No member's wait can start before its first scan.
+			l.compare(job{}, l.peer(f, "namespaced-scan", "-at-once=128").named("one scan of each member"))
+		}
 		for i := range stuck {
 			server.Patch(sandbox.BTPBindings, fmt.Sprintf("%s/service-%d", teamNamespace(i), i), `{"metadata":{"finalizers":["example.com/never"]}}`)
 		}

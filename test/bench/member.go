@@ -15,8 +15,9 @@ type memberCosts struct {
 	kubectl, peers                   []cost
 }
 
-func (l *lab) compareOnMember(objects int) memberCosts {
-	server := l.newBTPServer(l.size(40, 2))
+func (l *lab) newMember() *btpServer { return l.newBTPServer(l.size(40, 2)) }
+
+func (l *lab) compareOnMember(server *btpServer, objects int) memberCosts {
 	f := l.newFleet(server.Distant(roundTrip))
 	outcome := result.Deleted
 	if objects == 0 {
@@ -38,9 +39,15 @@ func (l *lab) compareOnMember(objects int) memberCosts {
 	return memberCosts{fleetsweep: costs[0], floor: costs[1], namespaceLoop: costs[2], peers: costs[2:], kubectl: costs[5:]}
 }
 
-func cleanMember(l *lab) { l.judgeAgainstPeers(l.compareOnMember(0), 2) }
+func cleanMember(l *lab) { l.judgeAgainstPeers(l.compareOnMember(l.newMember(), 0), 2) }
 
-func fortyObjects(l *lab) { l.judgeAgainstPeers(l.compareOnMember(l.size(40, 4)), 3.5) }
+func fortyObjects(l *lab) { l.judgeAgainstPeers(l.compareOnMember(l.newMember(), l.size(40, 4)), 3.5) }
+
+func crowdedMember(l *lab) {
+	server := l.newMember()
+	server.crowd()
+	l.judgeAgainstPeers(l.compareOnMember(server, l.size(40, 4)), 2)
+}
 
 func (l *lab) judgeAgainstPeers(c memberCosts, want float64) {
 	l.atLeast("kubectl's best / fleetsweep", ratio(fastest(c.kubectl...), c.fleetsweep.wall), want)
@@ -50,7 +57,7 @@ func (l *lab) judgeAgainstPeers(c memberCosts, want float64) {
 func thousandObjects(l *lab) {
 	// The server's own time varies by half from run to run, so a median needs more of them.
 	l.rounds, l.budget = 2*l.rounds-1, 3*l.budget
-	c := l.compareOnMember(l.size(1000, 6))
+	c := l.compareOnMember(l.newMember(), l.size(1000, 6))
 	l.atLeast("the namespace loop / fleetsweep", ratio(c.namespaceLoop.wall, c.fleetsweep.wall), 4)
 	l.atMost("fleetsweep / the floor", ratio(c.fleetsweep.wall, c.floor.wall), 1.25)
 }

@@ -18,7 +18,7 @@ func scaleMembers(l *lab) {
 }
 
 func scaleObjects(l *lab) {
-	server := l.newBTPServer(l.size(40, 2))
+	server := l.newMember()
 	f := l.newFleet(server.Distant(roundTrip))
 	l.scale(l.size(5000, 4), 200, func(objects int) cost {
 		return l.compare(server.removal(objects), l.fleetsweep(f, result.Deleted, btpCleanup...).named(fmt.Sprintf("fleetsweep, %d objects", objects)))[0]

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -73,8 +74,28 @@ func awaitGone(ctx context.Context, resource metadata.Getter, from metav1.ListOp
 	return nil
 }
 
+// checks is the floor with what else fleetsweep has to read to call a member clean: its ID, and the Secrets that BTP holds.
+func checks(ctx context.Context, j job) error {
+	client, err := metadata.NewForConfigAndClient(j.config, j.http)
+	if err != nil {
+		return err
+	}
+	var reads errgroup.Group
+	reads.Go(func() error { return floor(ctx, j) })
+	reads.Go(func() error {
+		_, err := client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		return err
+	})
+	reads.Go(func() error {
+		held := metav1.ListOptions{LabelSelector: "services.cloud.sap.com/watch-secret=true"}
+		_, err := client.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).List(ctx, held)
+		return err
+	})
+	return reads.Wait()
+}
+
 // scan lists every kind once, which is the least that it takes to know what a deletion would take along.
-func scan(ctx context.Context, j job) error {
+func scan(ctx context.Context, j job, namespacedOnly bool) error {
 	served, err := discovery.NewDiscoveryClientForConfigAndClient(j.config, j.http)
 	if err != nil {
 		return err
@@ -83,7 +104,10 @@ func scan(ctx context.Context, j job) error {
 	if err != nil {
 		return err
 	}
-	listable, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, groups))
+	wanted := discovery.ResourcePredicateFunc(func(_ string, r *metav1.APIResource) bool {
+		return slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") && r.Name != "events" && (r.Namespaced || !namespacedOnly)
+	})
+	listable, err := discovery.GroupVersionResources(discovery.FilteredBy(wanted, groups))
 	if err != nil {
 		return err
 	}

@@ -3,15 +3,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -25,9 +28,11 @@ type job struct {
 }
 
 var methods = map[string]func(context.Context, job) error{
-	"floor":          floor,
-	"scan":           scan,
-	"namespace-loop": namespaceLoop,
+	"floor":           floor,
+	"checks":          checks,
+	"scan":            func(ctx context.Context, j job) error { return scan(ctx, j, false) },
+	"namespaced-scan": func(ctx context.Context, j job) error { return scan(ctx, j, true) },
+	"namespace-loop":  namespaceLoop,
 	"gardener": func(ctx context.Context, j job) error {
 		j.config.QPS, j.config.Burst = 50, 100
 		return gardener(ctx, j, 5*time.Second)
@@ -39,6 +44,7 @@ func main() {
 	resources := flag.String("resources", "", "the resources to remove, in order, each as plural.version.group")
 	selector := flag.String("selector", "", "a label selector")
 	atOnce := flag.Int("at-once", -1, "how many clusters to work on at once; -1 is all")
+	hub := flag.String("hub", "", "a kubeconfig for a hub, whose Secrets are read in place of the files that they are named as")
 	flag.Parse()
 	method := methods[flag.Arg(0)]
 	if method == nil {
@@ -50,12 +56,21 @@ func main() {
 		template.resources = append(template.resources, *resource)
 	}
 
+	load := func(kubeconfig string) (*rest.Config, error) { return clientcmd.BuildConfigFromFlags("", kubeconfig) }
+	if *hub != "" {
+		load = fromHub(*hub)
+	}
+
 	var clusters errgroup.Group
 	clusters.SetLimit(*atOnce)
 	for _, kubeconfig := range flag.Args()[1:] {
 		clusters.Go(func() error {
 			j := template
-			if err := j.connect(kubeconfig); err != nil {
+			config, err := load(kubeconfig)
+			if err == nil {
+				err = j.connect(config)
+			}
+			if err != nil {
 				return err
 			}
 			defer j.http.CloseIdleConnections()
@@ -67,11 +82,28 @@ func main() {
 	}
 }
 
-// connect gives the job one connection, and no client-side throttle.
-func (j *job) connect(kubeconfig string) (err error) {
-	if j.config, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
-		return err
+// fromHub returns a function that reads a member's Secret.
+func fromHub(kubeconfig string) func(string) (*rest.Config, error) {
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, nil)
+	config, err := loader.ClientConfig()
+	namespace, _, namespaceErr := loader.Namespace()
+	if err := errors.Join(err, namespaceErr); err != nil {
+		log.Fatal(err)
 	}
+	config.QPS = -1
+	secrets := corev1client.NewForConfigOrDie(config).Secrets(namespace)
+	return func(file string) (*rest.Config, error) {
+		secret, err := secrets.Get(context.Background(), filepath.Base(file), metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return clientcmd.RESTConfigFromKubeConfig(secret.Data["kubeconfig"])
+	}
+}
+
+// connect gives the job one connection, and no client-side throttle.
+func (j *job) connect(config *rest.Config) error {
+	j.config = config
 	j.config.QPS = -1
 	j.config.WarningHandler = rest.NoWarnings{}
 	tls, err := rest.TLSConfigFor(j.config)
