@@ -22,16 +22,13 @@ var (
 	apiServices = kube.Resource{Group: "apiregistration.k8s.io", Version: "v1", Name: "apiservices", Kind: "APIService"}
 )
 
-// scanFor returns the census that it takes to see what would go with the targets.
-func scanFor(targets []*item) scope {
-	s := noScan
-	for _, it := range targets {
-		if it.Namespace == "" {
-			return fullScan
-		}
-		s = namespacedScan
+// familyOf returns a census that has all that would go with the targets.
+func (p *pass) familyOf(cluster *kube.Cluster, targets []*item) (*family, error) {
+	f, err := p.census(cluster, scopeFor(targets...))()
+	if err == nil && f.leadsToClaim(targets) {
+		return p.census(cluster, scope{reach: wholeCluster})()
 	}
-	return s
+	return f, err
 }
 
 // checkCascades looks at what would go with each target. It returns the targets that nothing there forbids
@@ -45,7 +42,7 @@ func (p *pass) checkCascades(ctx context.Context, t *task, targets []*item) (cle
 			p.list(t.cluster, instancesOf(it.Object))
 		}
 	}
-	f, err := p.census(t.cluster, scanFor(targets))()
+	f, err := p.familyOf(t.cluster, targets)
 	if err != nil {
 		return nil, nil, err
 	}

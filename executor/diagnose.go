@@ -51,7 +51,8 @@ func (p *pass) diagnose(ctx context.Context, t *task, it *item) finding {
 		return f
 	}
 	if slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
-		if f, err := p.census(t.cluster, scanFor([]*item{it}))(); err == nil && len(f.Dependents[it.UID]) > 0 {
+		// One census serves all targets, whatever their namespaces.
+		if f, err := p.census(t.cluster, scope{reach: max(scopeFor(it).reach, everyNamespace)})(); err == nil && len(f.Dependents[it.UID]) > 0 {
 			return stuckf(result.CauseDependent, "it is deleted in the foreground, and waits for %s; free that", enumerate(f.items(f.Dependents[it.UID], it.UID)))
 		}
 	}
@@ -110,7 +111,7 @@ func (p *pass) deadWebhook(t *task, hook *webhook) finding {
 }
 
 func (p *pass) diagnoseNamespace(ctx context.Context, t *task, namespace *item) (_ finding, found bool) {
-	family, err := p.census(t.cluster, namespacedScan)()
+	family, err := p.census(t.cluster, scope{reach: everyNamespace})()
 	if err != nil {
 		return finding{}, false
 	}

@@ -45,6 +45,23 @@ func (f *family) orphanedBy(o *kube.Object, doomed func(types.UID) bool) []*kube
 	return slices.DeleteFunc(slices.Clone(f.Dependents[o.UID]), func(d *kube.Object) bool { return f.hasLivingOwner(d, doomed, 0) })
 }
 
+// leadsToClaim reports whether a claim is among the dependents of the targets, at any depth.
+func (f *family) leadsToClaim(targets []*item) bool {
+	var queue []*kube.Object
+	for _, it := range targets {
+		queue = append(queue, f.Dependents[it.UID]...)
+	}
+	for seen := map[types.UID]bool{}; len(queue) > 0; queue = queue[1:] {
+		if o := queue[0]; o.Resource.Is(claims) {
+			return true
+		} else if !seen[o.UID] {
+			seen[o.UID] = true
+			queue = append(queue, f.Dependents[o.UID]...)
+		}
+	}
+	return false
+}
+
 // hasLivingOwner errs towards no: an owner that the census does not have counts as gone.
 func (f *family) hasLivingOwner(o *kube.Object, doomed func(types.UID) bool, depth int) bool {
 	return depth < maxOwnerDepth && slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool {

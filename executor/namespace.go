@@ -30,7 +30,7 @@ func (p *pass) emptyNamespaces(ctx context.Context, t *task, targets []*item) ([
 			ready = append(ready, it)
 			continue
 		}
-		f, err := p.census(t.cluster, namespacedScan)()
+		f, err := p.census(t.cluster, scope{reach: everyNamespace})()
 		if err != nil {
 			return nil, err
 		}
@@ -114,7 +114,7 @@ func (p *pass) unchecked(t *task, it *item) string {
 	if !it.Resource.Is(kube.Namespaces) || t.verb != step.Delete {
 		return ""
 	}
-	f, err := p.census(t.cluster, namespacedScan)()
+	f, err := p.census(t.cluster, scope{reach: everyNamespace})()
 	if err != nil || len(f.Gaps) == 0 {
 		return "; the namespace was seen to be empty"
 	}

@@ -85,7 +85,7 @@ func (p *pass) walk(ctx context.Context) error {
 // advance does the next thing that a task needs. It returns nil if the task is done, errReadAgain after a
 // write or a wait, and otherwise what stops the member.
 func (p *pass) advance(ctx context.Context, t *task) error {
-	t.scan = noScan
+	t.scan = scope{}
 	targets, err := p.selectTargets(t)
 	if err != nil || len(targets) == 0 {
 		return err

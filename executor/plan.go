@@ -55,7 +55,7 @@ func (p *pass) plan(ctx context.Context, t *task, targets []*item) error {
 
 // planContents adds what goes with objects that only force would delete. That it blocks is found out then.
 func (p *pass) planContents(t *task, items []*item) error {
-	f, err := p.census(t.cluster, scanFor(items))()
+	f, err := p.familyOf(t.cluster, items)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (p *pass) preview(t *task, targets []*item) error {
 		}
 		items = append(items, it)
 		if it.Resource.Is(kube.Namespaces) && t.verb == step.Delete && t.Force != nil {
-			f, err := p.census(t.cluster, fullScan)()
+			f, err := p.census(t.cluster, scope{reach: wholeCluster})()
 			if err != nil {
 				return err
 			}

@@ -104,10 +104,11 @@ func (p *pass) expect(t *task, targets []*item) []need {
 		}
 		needs[i].items = append(needs[i].items, it)
 	}
+	var deleted []*item
 	for _, it := range targets {
 		if t.verb == step.Delete && !it.Terminating() {
 			add("delete", it)
-			t.scan = max(t.scan, scanFor([]*item{it}))
+			deleted = append(deleted, it)
 		}
 		if t.verb != step.Delete || p.Force && len(t.forceable(it.Object)) > 0 {
 			add("patch", it)
@@ -116,6 +117,7 @@ func (p *pass) expect(t *task, targets []*item) []need {
 			p.apiServices[it.Name] = t.index
 		}
 	}
+	t.scan = scopeFor(deleted...)
 	return needs
 }
 

@@ -49,7 +49,7 @@ type task struct {
 
 	// body says that targets are read whole from now on.
 	body bool
-	// scan is the kind of census that the task is expected to need.
+	// scan is the census that the task is expected to need.
 	scan     scope
 	attempts map[types.UID]*attempt
 	// delayed has the targets that were held back at some time, and so have not come back.

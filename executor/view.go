@@ -8,16 +8,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 )
 
-// scope is how much of a cluster a census covers.
-type scope int
-
-const (
-	noScan scope = iota
-	// namespacedScan is enough for a namespaced owner, which cannot have cluster-scoped dependents.
-	namespacedScan
-	fullScan
-)
-
 // view makes each read of a pass once, and lets it start before it is needed.
 type view struct {
 	ctx        context.Context //nolint:containedctx // reads that start ahead of need have no caller yet
@@ -26,7 +16,7 @@ type view struct {
 
 	mu       sync.Mutex
 	lists    map[listKey]func() (*kube.List, error)
-	censuses map[censusKey]func() (*family, error)
+	censuses []startedCensus
 }
 
 type listKey struct {
@@ -34,16 +24,14 @@ type listKey struct {
 	query   kube.Query
 }
 
-type censusKey struct {
+type startedCensus struct {
 	cluster *kube.Cluster
 	scope   scope
+	wait    func() (*family, error)
 }
 
 func newView(ctx context.Context, background *sync.WaitGroup) *view {
-	return &view{
-		ctx: ctx, background: background, started: time.Now(),
-		lists: map[listKey]func() (*kube.List, error){}, censuses: map[censusKey]func() (*family, error){},
-	}
+	return &view{ctx: ctx, background: background, started: time.Now(), lists: map[listKey]func() (*kube.List, error){}}
 }
 
 // start runs read in the background, and returns a function that waits for its result.
@@ -79,25 +67,32 @@ func (p *pass) census(cluster *kube.Cluster, s scope) func() (*family, error) {
 	v := p.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, key := range []censusKey{{cluster, fullScan}, {cluster, s}} {
-		if v.censuses[key] != nil {
-			return v.censuses[key]
+	for _, c := range v.censuses {
+		if c.cluster == cluster && c.scope.covers(s) {
+			return c.wait
 		}
 	}
-	begun := kube.Begun{}
+	var wait func() (*family, error)
+	if cluster == p.Hub { // all members share its scans
+		s.reach = max(s.reach, everyNamespace)
+		wait = start(v, func() (*family, error) { return newFamily(cluster.Reader.Census(v.ctx, s.reach == wholeCluster)) })
+	} else {
+		options := s.options()
+		options.Begun = v.listsOf(cluster)
+		wait = start(v, func() (*family, error) { return newFamily(cluster.Reader.CensusWith(v.ctx, options)) })
+	}
+	v.censuses = append(v.censuses, startedCensus{cluster, s, wait})
+	return wait
+}
+
+func (v *view) listsOf(cluster *kube.Cluster) map[kube.Query]func() (*kube.List, error) {
+	lists := map[kube.Query]func() (*kube.List, error){}
 	for key, list := range v.lists {
 		if key.cluster == cluster {
-			begun[key.query] = list
+			lists[key.query] = list
 		}
 	}
-	read := start(v, func() (*family, error) {
-		if cluster == p.Hub { // all members share its scans
-			return newFamily(cluster.Reader.Census(v.ctx, s == fullScan))
-		}
-		return newFamily(cluster.Reader.CensusWith(v.ctx, s == fullScan, begun))
-	})
-	v.censuses[censusKey{cluster, s}] = read
-	return read
+	return lists
 }
 
 // reserve waits for room to read a member that has targets, which may take a census.
@@ -121,7 +116,7 @@ func (p *pass) drop() {
 	p.view.mu.Lock()
 	defer p.view.mu.Unlock()
 	clear(p.lists)
-	clear(p.censuses)
+	p.censuses = nil
 }
 
 func (p *pass) prefetch(tasks []*task) {
@@ -141,9 +136,15 @@ func (p *pass) prefetchCensus() {
 		if t.body && len(t.attempts) > 0 {
 			return
 		}
-		if t.scan != noScan {
+		if t.scan.reach != nowhere {
+			s := t.scan
+			for _, later := range p.tasks {
+				if p.DryRun && later.cluster == t.cluster { // a plan is one pass, and so needs only one
+					s = s.join(later.scan)
+				}
+			}
 			p.prefetchGuards(t)
-			p.census(t.cluster, t.scan)
+			p.census(t.cluster, s)
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,12 @@ type Query struct {
 	Namespace, Name, Selector string
 	// Body asks for whole objects, not only their metadata.
 	Body bool
+
+	// atMost, if set, gives up with errTooMany on a list that is longer.
+	atMost int
 }
+
+var errTooMany = errors.New("too many objects")
 
 func (q *Query) params() url.Values {
 	params := url.Values{"labelSelector": {q.Selector}}
@@ -96,12 +102,13 @@ type page struct {
 func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, probe bool) (*List, error) {
 	q.Resource = *resource
 	list := &List{Query: q}
+	list.Query.atMost = 0 // a watch may list again
 	req := &request{verb: "list", method: http.MethodGet, resource: resource, namespace: q.Namespace, params: q.params(), probe: probe}
 	read, size := r.readMetadataPage, metadataPageSize
 	if q.Body {
 		read, size = r.readBodyPage, bodyPageSize
 	}
-	req.params.Set("limit", strconv.Itoa(size))
+	req.params.Set("limit", strconv.Itoa(cmp.Or(q.atMost, size)))
 	for {
 		p, err := read(ctx, req)
 		if err != nil {
@@ -111,13 +118,16 @@ func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, pro
 		if p.kind == "" || strings.HasSuffix(p.kind, "Status") || slices.ContainsFunc(p.items, func(o *Object) bool { return o.Name == "" }) {
 			return nil, fmt.Errorf("list %s: %w", resource, errNotKubernetes)
 		}
+		if err := r.cluster.room.count(ctx, &r.cluster.guest, requestWeight+len(p.items), p.Continue != ""); err != nil {
+			return nil, err
+		}
+		if q.atMost > 0 && p.Continue != "" {
+			return nil, errTooMany
+		}
 		for _, o := range p.items {
 			o.Resource = resource
 		}
 		list.Items = append(list.Items, p.items...)
-		if err := r.cluster.room.count(ctx, &r.cluster.guest, len(p.items), p.Continue != ""); err != nil {
-			return nil, err
-		}
 		switch p.Continue {
 		case "":
 			list.ResourceVersion = p.ResourceVersion

@@ -12,6 +12,8 @@ const (
 	firstGuests = 16
 	// slowStay is how long space is kept for what a cluster has yet to send.
 	slowStay = 5 * time.Second
+	// requestWeight is how many objects take as much memory as a request that is under way.
+	requestWeight = 10
 )
 
 // Room bounds how many objects the connections that share it read at once, and so their memory. A census

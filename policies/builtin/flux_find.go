@@ -185,7 +185,7 @@ func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time
 	if mark := step.KeptBy(f.home, fluxKeepMarks(), now); mark != "" {
 		return "it is marked " + mark, nil
 	}
-	census, err := member.Census(ctx, false)
+	census, err := member.CensusWith(ctx, kube.CensusOptions{Namespaces: []string{f.namespace}})
 	if err != nil {
 		return "", err
 	}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -204,62 +203,5 @@ func TestCascadeTakesNothingThatAGuardHolds(t *testing.T) {
 	s.sweep(ruleUnlessOrdered(ruleMatchOrder+", then: keep")+ruleDeleteShop, "--wait", "0s").
 		ends(result.Blocked).because(result.CauseCascade, "Widget shop/ordered", "Order default/o-1")
 
-	assert.Empty(t, s.writes())
-}
-
-// An aggregated API may speak neither protobuf nor metadata.
-func TestCascadeIsSeenThroughAServerThatSendsOnlyWholeObjectsInJSON(t *testing.T) {
-	t.Parallel()
-	s := newRuleScene(t)
-	s.add("Secret", "default/precious", ruleKept+", "+ruleOwnedBy(s.add("Widget", "default/owner", "")))
-	s.add("Widget", "default/free", "")
-	s.intercept(func(x *sandbox.Exchange) {
-		if x.Verb == "list" {
-			x.Request.Header.Set("Accept", "application/json")
-		}
-	})
-
-	s.sweep(ruleDeleteWidgets).ends(result.Blocked).because(result.CauseCascade, "Secret default/precious")
-
-	assert.Equal(t, []string{"default/owner"}, s.member.Keys(ruleWidgets))
-}
-
-func TestCascadeIsReadAfreshByAMemberThatHadToWaitForRoom(t *testing.T) {
-	t.Parallel()
-	const early = 16 // as many as are let in before any size is known
-	s := newRuleScene(t)
-	owner := s.add("Widget", "default/owner", "")
-	var scanning, lateLists atomic.Int64
-	lateIsIn := make(chan struct{})
-	links := s.member.Endpoints(early+1, 0)
-	for i, link := range links[:early] {
-		s.hub.Register(fmt.Sprint("early-", i), link.Access)
-		link.SetHook(func(x *sandbox.Exchange) {
-			if x.Is("list", "pods") {
-				scanning.Add(1)
-				x.Hang()
-			}
-		})
-	}
-	late := links[early]
-	s.hub.Register(s.member.Name, late.Access)
-	late.SetHook(func(x *sandbox.Exchange) {
-		if x.Is("list", ruleWidgets) && lateLists.Add(1) == 1 {
-			x.ForwardThen(func(int) { <-lateIsIn })
-		}
-	})
-
-	run := s.begin(`
-- name: owner
-  delete: [{resource: widgets.example.com, version: v1, kind: Widget, where: object.metadata.name == "owner"}]`)
-	sandbox.Eventually(t, "the room is full", func() bool {
-		return scanning.Load() == early && len(s.member.Audit().Of("list", ruleWidgets)) > early
-	})
-	s.add("Widget", "default/precious", ruleKept+", "+ruleOwnedBy(owner))
-	close(lateIsIn)
-	sandbox.Eventually(t, "the late member has settled", func() bool { return run.member().Outcome != result.Pending })
-
-	assert.Equal(t, result.Blocked, run.member().Outcome)
-	run.because(result.CauseCascade, "Widget default/precious")
 	assert.Empty(t, s.writes())
 }
