@@ -101,8 +101,8 @@ type run struct {
 	apiServices map[string]int
 	// surveyed says that every step has been looked at once.
 	surveyed bool
-	// leaveRoom is set while the member has room reserved for what it reads.
-	leaveRoom func()
+	// releaseBudget is set while the member has a share of the budget for what it reads.
+	releaseBudget func()
 	// readAhead is how many tasks a pass reads at its start.
 	readAhead int
 	// quietUntil is when the last deleted object has stayed away long enough to count as gone.
@@ -186,7 +186,7 @@ func (r *run) passes(ctx context.Context) (_ *pass, err error) {
 	for {
 		p := r.newPass(ctx)
 		err := p.walk(ctx)
-		if r.surveyed { // a survey that had to wait for room keeps it
+		if r.surveyed { // a survey that had to wait for the budget keeps its share
 			r.unreserve()
 		}
 		switch {

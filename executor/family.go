@@ -18,17 +18,14 @@ type family struct {
 	lists map[*kube.Resource]*kube.List
 }
 
-func newFamily(census *kube.Census, err error) (*family, error) {
-	if err != nil {
-		return nil, err
-	}
+func newFamily(census *kube.Census) *family {
 	f := &family{Census: census, lists: map[*kube.Resource]*kube.List{}}
 	for _, list := range census.Lists {
 		if len(list.Items) > 0 {
 			f.lists[list.Items[0].Resource] = list
 		}
 	}
-	return f, nil
+	return f
 }
 
 // items returns objects of the census as going with another.
@@ -42,7 +39,10 @@ func (f *family) items(objects []*kube.Object, with types.UID) []*item {
 
 // orphanedBy returns the dependents of o that have no other owner to keep them.
 func (f *family) orphanedBy(o *kube.Object, doomed func(types.UID) bool) []*kube.Object {
-	return slices.DeleteFunc(slices.Clone(f.Dependents[o.UID]), func(d *kube.Object) bool { return f.hasLivingOwner(d, doomed, 0) })
+	return slices.DeleteFunc(slices.Clone(f.Dependents[o.UID]), func(d *kube.Object) bool {
+		neverCollected := d.Namespace == "" && o.Namespace != ""
+		return neverCollected || f.hasLivingOwner(d, doomed, 0)
+	})
 }
 
 // leadsToClaim reports whether a claim is among the dependents of the targets, at any depth.

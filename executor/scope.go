@@ -36,17 +36,18 @@ func scopeFor(targets ...*item) scope {
 	return s
 }
 
-func (s scope) join(other scope) scope {
-	return scope{reach: max(s.reach, other.reach), namespaces: s.namespaces.Union(other.namespaces)}
-}
-
+// covers reports whether one census can stand in for another. That of the whole cluster cannot for that of some
+// namespaces: it knows more owners and gaps, so a plan, which may have it at hand, would judge otherwise than the run.
 func (s scope) covers(other scope) bool {
-	return s.reach >= other.reach && (s.reach != someNamespaces || s.namespaces.IsSuperset(other.namespaces))
+	if other.reach != someNamespaces {
+		return s.reach >= other.reach
+	}
+	return s.reach == everyNamespace || s.reach == someNamespaces && s.namespaces.IsSuperset(other.namespaces)
 }
 
 func (s scope) options() kube.CensusOptions {
 	if s.reach == someNamespaces {
 		return kube.CensusOptions{Namespaces: sets.List(s.namespaces)}
 	}
-	return kube.CensusOptions{ClusterScopedToo: s.reach == wholeCluster}
+	return kube.CensusOptions{IncludeClusterScoped: s.reach == wholeCluster}
 }

@@ -44,7 +44,7 @@ func (p *pass) survey(ctx context.Context) error {
 			needs = append(needs, p.expect(t.first[i], dependents)...)
 		}
 	}
-	if len(all) > 0 {
+	if len(all) > 0 || len(p.Record.Objects) > 0 {
 		if waited, err := p.reserve(ctx); err != nil {
 			return err
 		} else if waited {

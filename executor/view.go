@@ -72,15 +72,20 @@ func (p *pass) census(cluster *kube.Cluster, s scope) func() (*family, error) {
 			return c.wait
 		}
 	}
-	var wait func() (*family, error)
+	options := s.options()
+	options.Prefetched = v.listsOf(cluster)
+	take := func() (*kube.Census, error) { return cluster.Reader.CensusWith(v.ctx, options) }
 	if cluster == p.Hub { // all members share its scans
 		s.reach = max(s.reach, everyNamespace)
-		wait = start(v, func() (*family, error) { return newFamily(cluster.Reader.Census(v.ctx, s.reach == wholeCluster)) })
-	} else {
-		options := s.options()
-		options.Begun = v.listsOf(cluster)
-		wait = start(v, func() (*family, error) { return newFamily(cluster.Reader.CensusWith(v.ctx, options)) })
+		take = func() (*kube.Census, error) { return cluster.Reader.Census(v.ctx, options.IncludeClusterScoped) }
 	}
+	wait := start(v, func() (*family, error) {
+		census, err := take()
+		if err != nil {
+			return nil, err
+		}
+		return newFamily(census), nil
+	})
 	v.censuses = append(v.censuses, startedCensus{cluster, s, wait})
 	return wait
 }
@@ -95,18 +100,18 @@ func (v *view) listsOf(cluster *kube.Cluster) map[kube.Query]func() (*kube.List,
 	return lists
 }
 
-// reserve waits for room to read a member that has targets, which may take a census.
+// reserve waits until the budget admits a member that has work, and so may take a census.
 func (r *run) reserve(ctx context.Context) (waited bool, err error) {
-	if r.Member != nil && r.leaveRoom == nil {
-		r.leaveRoom, waited, err = r.Member.Reserve(ctx)
+	if r.Member != nil && r.releaseBudget == nil {
+		r.releaseBudget, waited, err = r.Member.Reserve(ctx)
 	}
 	return waited, err
 }
 
 func (r *run) unreserve() {
-	if r.leaveRoom != nil {
-		r.leaveRoom()
-		r.leaveRoom = nil
+	if r.releaseBudget != nil {
+		r.releaseBudget()
+		r.releaseBudget = nil
 	}
 }
 
@@ -139,8 +144,8 @@ func (p *pass) prefetchCensus() {
 		if t.scan.reach != nowhere {
 			s := t.scan
 			for _, later := range p.tasks {
-				if p.DryRun && later.cluster == t.cluster { // a plan is one pass, and so needs only one
-					s = s.join(later.scan)
+				if p.DryRun && later.cluster == t.cluster { // a plan is one pass, so its steps can share a census
+					s.namespaces = s.namespaces.Union(later.scan.namespaces)
 				}
 			}
 			p.prefetchGuards(t)

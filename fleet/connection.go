@@ -38,7 +38,7 @@ func (t *turn) dial() (_ *kube.Cluster, err error) {
 	if t.connection.cluster == nil {
 		options, name := t.Options.Connection, t.record.Name
 		options.Refresh = func(ctx context.Context) (*rest.Config, error) { return t.recheck(ctx, name) }
-		t.connection.cluster, err = t.room.Connect(t.entry.Config, options)
+		t.connection.cluster, err = t.budget.Connect(t.entry.Config, options)
 	}
 	return t.connection.cluster, err
 }
@@ -64,25 +64,37 @@ func (t *turn) disconnect() {
 	}
 }
 
-// identify reads the member's ID, and holds it against the one on record.
-func (t *turn) identify(ctx context.Context) error {
+// readID reads kube-system, unless that is done. A member that is slow to answer gives up its slot meanwhile.
+func (t *turn) readID(ctx context.Context) (waited bool, _ error) {
 	c := &t.connection
-	if c.system == nil && c.err == nil {
-		answered := make(chan struct{})
-		go func() {
-			defer close(answered)
-			c.system, c.err = c.cluster.Reader.Identify(ctx)
-		}()
-		select {
-		case <-answered:
-		case <-time.After(slowAnswer):
-			t.progress(result.Progress{Cluster: t.record.Name, State: result.Waiting, WaitingFor: "a first answer"})
-			if err := t.slot.idle(ctx, func() { <-answered }); err != nil {
-				return err
-			}
-			t.progress(result.Progress{Cluster: t.record.Name, State: result.Working})
-		}
+	if c.system != nil || c.err != nil {
+		return false, nil
 	}
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		c.system, c.err = c.cluster.Reader.Identify(ctx)
+	}()
+	select {
+	case <-answered:
+		return false, nil
+	case <-time.After(slowAnswer):
+		t.progress(result.Progress{Cluster: t.record.Name, State: result.Waiting, WaitingFor: "a first answer"})
+		defer t.progress(result.Progress{Cluster: t.record.Name, State: result.Working})
+		return true, t.slot.idle(ctx, func() { <-answered })
+	}
+}
+
+// identify reads the member's ID, and holds it against the one on record.
+func (t *turn) identify(ctx context.Context) (waited bool, err error) {
+	if waited, err = t.readID(ctx); err != nil {
+		return waited, err
+	}
+	return waited, t.checkID()
+}
+
+func (t *turn) checkID() error {
+	c := &t.connection
 	switch {
 	case c.err != nil:
 		stop := executor.Explain(c.err)
@@ -101,9 +113,9 @@ func (t *turn) identify(ctx context.Context) error {
 }
 
 // admit checks that the cluster may be swept, and waits while another member has the same one.
-func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, _ error) {
-	if err := t.identify(ctx); err != nil {
-		return t.record.ID, false, err
+func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, err error) {
+	if waited, err = t.identify(ctx); err != nil {
+		return t.record.ID, waited, err
 	}
 	c, id := &t.connection, t.record.ID
 	switch {
@@ -113,20 +125,20 @@ func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, _ error) {
 		c.refusal = result.Stopf(result.Skipped, result.CauseProtected, "its kube-system namespace is marked %s; take the mark off to include it", step.KeepKey)
 	}
 	if c.refusal != nil {
-		return id, false, c.refusal
+		return id, waited, c.refusal
 	}
 	if c.turn != nil || t.report.Mode == report.ModePlan {
-		return id, false, nil
+		return id, waited, nil
 	}
 
 	stored, shared := t.turns.LoadOrStore(id, semaphore.NewWeighted(1))
 	turn, _ := stored.(*semaphore.Weighted)
 	if turn.TryAcquire(1) {
 		c.turn = turn
-		return id, shared, nil // the other member may have finished after this one's first lists
+		return id, waited || shared, nil // the other member may have finished after this one's first lists
 	}
 	t.progress(result.Progress{Cluster: t.record.Name, State: result.Waiting, WaitingFor: "another member with the same ID"})
-	err := t.slot.idle(ctx, func() {
+	err = t.slot.idle(ctx, func() {
 		if turn.Acquire(ctx, 1) == nil {
 			c.turn = turn
 		}

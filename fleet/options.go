@@ -21,9 +21,9 @@ const (
 // objectsPerSlot is how many objects each of the members at work may read at once, on average.
 const objectsPerSlot = 1000
 
-// NewRoom returns the default for Options.Room at the given concurrency.
-func NewRoom(concurrency int) *kube.Room {
-	return kube.NewRoom(objectsPerSlot * max(concurrency, DefaultConcurrency))
+// DefaultBudget returns the default for Options.Budget at the given concurrency.
+func DefaultBudget(concurrency int) *kube.Budget {
+	return kube.NewBudget(objectsPerSlot * max(concurrency, DefaultConcurrency))
 }
 
 // Options set the pace and the brakes of one invocation. Only ReportPath is required.
@@ -37,8 +37,8 @@ type Options struct {
 	MaxOpen int
 	// Connection sets the pace of each member's requests.
 	Connection kube.Options
-	// Room bounds the objects that are read from members at once. Engines in one process should share theirs.
-	Room *kube.Room
+	// Budget bounds the objects that are read from members at once. Engines in one process should share theirs.
+	Budget *kube.Budget
 	// Timeout ends the whole invocation, and leaves what is unfinished as pending.
 	Timeout time.Duration
 

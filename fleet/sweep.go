@@ -35,7 +35,7 @@ type sweep struct {
 	// pinned says that an approved plan bounds what may be touched.
 	pinned  bool
 	journal *report.Journal
-	room    *kube.Room
+	budget  *kube.Budget
 	// turns has a semaphore for each cluster ID, since members that share one take turns.
 	turns sync.Map
 }
@@ -45,7 +45,7 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	if err := e.Options.validate(); err != nil {
 		return nil, err
 	}
-	s := &sweep{Engine: e, now: now(), report: &from, room: cmp.Or(e.Options.Room, NewRoom(e.Options.Concurrency))}
+	s := &sweep{Engine: e, now: now(), report: &from, budget: cmp.Or(e.Options.Budget, DefaultBudget(e.Options.Concurrency))}
 	s.id = s.now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 	run := report.Run{ID: s.id, Command: command, Reason: e.Options.Reason, Force: e.Options.Force, Wait: e.Options.Wait, Started: s.now}
 

@@ -142,7 +142,7 @@ func (t *turn) undo(ctx context.Context) (err error) {
 	for _, d := range t.record.Decisions {
 		if member == nil && d.NeedsUndo() && d.On != step.Hub {
 			if member, err = t.dial(); err == nil {
-				err = t.identify(ctx)
+				_, err = t.identify(ctx)
 			}
 			if err != nil {
 				return err

@@ -67,8 +67,8 @@ type Options struct {
 	// LeaseDuration is in whole seconds.
 	LeaseDuration time.Duration
 
-	// room is shared by all runs, as the Pod's memory is.
-	room *kube.Room
+	// budget is shared by all runs, as the Pod's memory is.
+	budget *kube.Budget
 }
 
 // Run runs a hub until ctx ends, and its runs have stopped. It logs through zerolog.Ctx(ctx).
@@ -119,7 +119,7 @@ func Run(ctx context.Context, hub Options) error {
 
 func (o *Options) complete() error {
 	o.Catalog, o.LeaseDuration = o.Catalog.WithoutFiles(), cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
-	o.Config, o.room = rest.CopyConfig(o.Config), fleet.NewRoom(o.Concurrency)
+	o.Config, o.budget = rest.CopyConfig(o.Config), fleet.DefaultBudget(o.Concurrency)
 	o.Config.UserAgent, o.Config.QPS = kube.UserAgent, -1
 	if o.Namespace == "" {
 		return errors.New("a hub needs a namespace")

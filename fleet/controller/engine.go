@@ -15,7 +15,7 @@ func openEngine(hub *Options, policy policies.Policy, layout inventory.Settings,
 	if err != nil {
 		return nil, err
 	}
-	options.Concurrency, options.MaxOpen, options.Connection, options.Room = hub.Concurrency, hub.MaxOpen, hub.Connection, hub.room
+	options.Concurrency, options.MaxOpen, options.Connection, options.Budget = hub.Concurrency, hub.MaxOpen, hub.Connection, hub.budget
 	return &fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: hub.Namespace, trust: hub.Trust}, Options: options}, nil
 }
 

@@ -34,17 +34,17 @@ func (r *Reader) Census(ctx context.Context, clusterScopedToo bool) (*Census, er
 		scans = &r.fullCensuses
 	}
 	return scans.do(ctx, func() (*Census, error) {
-		return r.CensusWith(r.cluster.life, CensusOptions{ClusterScopedToo: clusterScopedToo})
+		return r.CensusWith(r.cluster.life, CensusOptions{IncludeClusterScoped: clusterScopedToo})
 	})
 }
 
 // CensusOptions fit a census to one caller.
 type CensusOptions struct {
-	ClusterScopedToo bool
+	IncludeClusterScoped bool
 	// Namespaces, if there are any, are all that a census of namespaced resources has to cover. It may have more.
 	Namespaces []string
-	// Begun has lists that are under way or done, each as a function that waits for it. They are not repeated.
-	Begun map[Query]func() (*List, error)
+	// Prefetched has lists that are under way or done, each as a function that waits for it. They are not repeated.
+	Prefetched map[Query]func() (*List, error)
 }
 
 // CensusWith takes a census that is not shared.

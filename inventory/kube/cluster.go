@@ -45,11 +45,12 @@ type Cluster struct {
 	inflight *semaphore.Weighted
 	limiter  *rate.Limiter
 	dialer   *connrotation.Dialer
-	room     *Room
-	guest    guest
 	// life ends with Close. Work that several callers share runs under it, not under any one of them.
 	life context.Context //nolint:containedctx // it is the connection's lifetime
 	end  context.CancelFunc
+
+	budget      *Budget
+	reservation reservation
 
 	session    atomic.Pointer[session]
 	refreshing singleflight.Group
@@ -63,16 +64,16 @@ type Cluster struct {
 
 // Connect prepares a connection. Nothing is sent before the first request.
 func Connect(config *rest.Config, options Options) (*Cluster, error) {
-	return NewRoom(0).Connect(config, options) // a room's only guest never waits
+	return NewBudget(0).Connect(config, options) // alone, it is always admitted
 }
 
-// Connect prepares a connection that shares the room.
-func (r *Room) Connect(config *rest.Config, options Options) (*Cluster, error) {
+// Connect prepares a connection that shares the budget.
+func (b *Budget) Connect(config *rest.Config, options Options) (*Cluster, error) {
 	options.MaxInflight = cmp.Or(options.MaxInflight, DefaultMaxInflight)
 	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, DefaultConnectTimeout)
 	c := &Cluster{
 		options:  options,
-		room:     r,
+		budget:   b,
 		inflight: semaphore.NewWeighted(int64(options.MaxInflight)),
 		limiter:  rate.NewLimiter(cmp.Or(rate.Limit(options.QPS), rate.Inf), 1),
 	}

@@ -1,12 +1,10 @@
 package kube
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -30,8 +28,6 @@ const (
 // With an empty scheme, the serializer decodes into whatever it is given.
 var protobufSerializer = protobuf.NewSerializer(runtime.NewScheme(), runtime.NewScheme())
 
-var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
-
 // decodeInto reads an answer in JSON.
 func decodeInto[T any](into *T) func(io.Reader) error {
 	return decodeWith(func(data []byte) error { return json.Unmarshal(data, into) })
@@ -53,13 +49,11 @@ func decodeMessageInto(into runtime.Object) func(io.Reader) error {
 
 func decodeWith(unmarshal func([]byte) error) func(io.Reader) error {
 	return func(body io.Reader) error {
-		buffer, _ := buffers.Get().(*bytes.Buffer)
-		defer buffers.Put(buffer)
-		buffer.Reset()
-		if _, err := buffer.ReadFrom(http.MaxBytesReader(nil, io.NopCloser(body), MaxResponseBytes)); err != nil {
+		data, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(body), MaxResponseBytes))
+		if err != nil {
 			return err
 		}
-		if err := unmarshal(buffer.Bytes()); err != nil {
+		if err := unmarshal(data); err != nil {
 			return fmt.Errorf("%w: %w", errNotKubernetes, err)
 		}
 		return nil

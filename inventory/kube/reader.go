@@ -118,9 +118,7 @@ func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, pro
 		if p.kind == "" || strings.HasSuffix(p.kind, "Status") || slices.ContainsFunc(p.items, func(o *Object) bool { return o.Name == "" }) {
 			return nil, fmt.Errorf("list %s: %w", resource, errNotKubernetes)
 		}
-		if err := r.cluster.room.count(ctx, &r.cluster.guest, requestWeight+len(p.items), p.Continue != ""); err != nil {
-			return nil, err
-		}
+		r.cluster.reservation.listed.Add(int64(requestWeight + len(p.items)))
 		if q.atMost > 0 && p.Continue != "" {
 			return nil, errTooMany
 		}

@@ -38,7 +38,7 @@ func (s *scan) include(ctx context.Context, catalog *Catalog) {
 	var resources []Resource
 	for _, served := range catalog.Resources {
 		key := served.GroupResource()
-		if _, done := s.included[key]; !done && served.Deletable && (served.Namespaced || s.ClusterScopedToo) && !isEvents(key) {
+		if _, done := s.included[key]; !done && served.Deletable && (served.Namespaced || s.IncludeClusterScoped) && !isEvents(key) {
 			s.included[key], resources = served.Resource, append(resources, served.Resource)
 		}
 	}
@@ -66,11 +66,11 @@ func (s *scan) begin(ctx context.Context, resources []Resource, list lister) {
 
 // read lists a resource in one go, as most have few objects. If it has many, and few namespaces matter, it lists those.
 func (s *scan) read(ctx context.Context, q Query, list lister) ([]*List, error) {
-	if begun := s.Begun[q]; begun != nil {
-		all, err := begun()
+	if prefetched := s.Prefetched[q]; prefetched != nil {
+		all, err := prefetched()
 		return []*List{all}, err
 	}
-	if few := objectsPerRequest * len(s.Namespaces); few < metadataPageSize && !s.ClusterScopedToo {
+	if few := objectsPerRequest * len(s.Namespaces); few < metadataPageSize && !s.IncludeClusterScoped {
 		q.atMost = few
 	}
 	if all, err := list(ctx, q); !errors.Is(err, errTooMany) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,6 +12,11 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
+
+// ruleDeleteOwner lists all Widgets in its first round of requests, and so would have a list that a scan can reuse.
+const ruleDeleteOwner = `
+- name: owner
+  delete: [{resource: widgets.example.com, version: v1, kind: Widget, where: object.metadata.name == "owner"}]`
 
 // addCrowd adds so many ConfigMaps, in a namespace that is listed first, that a scan of a few others leaves it out.
 func (s ruleScene) addCrowd() {
@@ -67,6 +73,37 @@ func TestScanCoversALaterStepsNamespaceAndATargetThatCameLate(t *testing.T) {
 	assert.Equal(t, []string{"late/w", "team/w"}, s.member.Keys(ruleWidgets))
 }
 
+func TestScanOfAPlanJudgesEachStepAsTheRunDoes(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("ClusterRole", "first", "")
+	s.add("ClusterRole", "last", "")
+	s.add("ConfigMap", "shop/shared", ruleOwnedBy(s.add("Widget", "shop/w", ""), s.add("ClusterRole", "stays", "")))
+
+	plan := s.plan(`
+- name: first
+  delete: [{resource: clusterroles, names: [first]}]` + ruleDeleteWidgets + `
+- name: last
+  delete: [{resource: clusterroles, names: [last]}]`).ends(result.Planned)
+	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Deleted)
+
+	assert.Empty(t, s.member.Keys(ruleWidgets))
+	assert.True(t, s.member.Alive("configmaps", "shop/shared"))
+}
+
+func TestScanDoesNotWaitForAClusterScopedObjectThatNamesANamespacedOwner(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("ClusterRole", "target", "")
+	s.add("ClusterRole", "never-collected", ruleOwnedBy(s.add("Widget", "shop/w", "")))
+
+	s.sweep(`
+- name: both
+  delete: [{resource: clusterroles, names: [target]}, {resource: widgets.example.com, all: true}]`, "--wait", "0s").ends(result.Deleted)
+
+	assert.True(t, s.member.Alive("clusterroles", "never-collected"))
+}
+
 func TestScanWidensWhereAClaimLeadsToAVolumeThatOwnsSomething(t *testing.T) {
 	t.Parallel()
 	for name, dependent := range map[string][2]string{"in another namespace": {"ConfigMap", "far/precious"}, "in none": {"ClusterRole", "precious"}} {
@@ -107,9 +144,41 @@ func TestScanWorksThroughAServerThatSendsOnlyWholeObjectsInJSON(t *testing.T) {
 	assert.Equal(t, []string{"default/owner"}, s.member.Keys(ruleWidgets))
 }
 
-func TestScanIsReadAfreshByAMemberThatHadToWaitForRoom(t *testing.T) {
+func TestScanIsReadAfreshByAMemberThatGaveUpItsSlotOverASlowAnswer(t *testing.T) {
 	t.Parallel()
-	const early = 16 // as many as are let in before any size is known
+	s := newRuleScene(t)
+	owner := s.add("Widget", "default/owner", "")
+	links := s.member.Endpoints(2, 0)
+	s.hub.Register(s.member.Name, links[0].Access)
+	s.hub.Register("member-2", links[1].Access)
+	listed, changed := make(chan struct{}), make(chan struct{})
+	markListed := sync.OnceFunc(func() { close(listed) })
+	links[0].SetHook(func(x *sandbox.Exchange) {
+		if x.Is("get", "namespaces") {
+			<-changed
+		} else if x.Is("list", ruleWidgets) {
+			x.ForwardThen(func(int) { markListed() })
+		}
+	})
+	// The second member is asked only once the first has given up the one slot.
+	change := sync.OnceFunc(func() {
+		<-listed
+		s.add("Widget", "default/precious", ruleKept+", "+ruleOwnedBy(owner))
+		close(changed)
+	})
+	links[1].SetHook(func(x *sandbox.Exchange) {
+		change()
+		x.Fail(http.StatusForbidden)
+	})
+
+	s.sweep(ruleDeleteOwner, "--concurrency", "1").ends(result.Blocked).because(result.CauseCascade, "Widget default/precious")
+
+	assert.Empty(t, s.writes())
+}
+
+func TestScanIsReadAfreshByAMemberThatHadToWaitForTheBudget(t *testing.T) {
+	t.Parallel()
+	const early = 8 // as many as are admitted before any size is known
 	s := newRuleScene(t)
 	owner := s.add("Widget", "default/owner", "")
 	var scanning, lateLists atomic.Int64
@@ -132,10 +201,8 @@ func TestScanIsReadAfreshByAMemberThatHadToWaitForRoom(t *testing.T) {
 		}
 	})
 
-	run := s.begin(`
-- name: owner
-  delete: [{resource: widgets.example.com, version: v1, kind: Widget, where: object.metadata.name == "owner"}]`)
-	sandbox.Eventually(t, "the room is full", func() bool {
+	run := s.begin(ruleDeleteOwner)
+	sandbox.Eventually(t, "the budget is spent", func() bool {
 		return scanning.Load() == early && len(s.member.Audit().Of("list", ruleWidgets)) > early
 	})
 	s.add("Widget", "default/precious", ruleKept+", "+ruleOwnedBy(owner))
