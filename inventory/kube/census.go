@@ -88,6 +88,9 @@ func (r *Reader) CensusWith(ctx context.Context, options CensusOptions) (*Census
 			c.add(list)
 		}
 	}
+	if err := ctx.Err(); err != nil { // lists that were cut short are no gaps of the cluster's
+		return nil, err
+	}
 	return c, nil
 }
 

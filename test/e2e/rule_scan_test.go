@@ -104,6 +104,19 @@ func TestScanDoesNotWaitForAClusterScopedObjectThatNamesANamespacedOwner(t *test
 	assert.True(t, s.member.Alive("clusterroles", "never-collected"))
 }
 
+func TestScanThatIsCutShortGivesNoPlan(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("ConfigMap", "default/precious", ruleKept+", "+ruleOwnedBy(s.add("Widget", "default/w", "")))
+	s.intercept(func(x *sandbox.Exchange) {
+		if x.Is("list", "configmaps") {
+			x.Hang()
+		}
+	})
+
+	s.plan(ruleDeleteWidgets+"  owns: []", "--timeout", "2s").ends(result.Pending).because(result.CauseTimeout)
+}
+
 func TestScanWidensWhereAClaimLeadsToAVolumeThatOwnsSomething(t *testing.T) {
 	t.Parallel()
 	for name, dependent := range map[string][2]string{"in another namespace": {"ConfigMap", "far/precious"}, "in none": {"ClusterRole", "precious"}} {
