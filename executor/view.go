@@ -73,11 +73,12 @@ func (p *pass) census(cluster *kube.Cluster, s scope) func() (*family, error) {
 		}
 	}
 	options := s.options()
-	options.Prefetched = v.listsOf(cluster)
 	take := func() (*kube.Census, error) { return cluster.Reader.CensusWith(v.ctx, options) }
 	if cluster == p.Hub { // all members share its scans
 		s.reach = max(s.reach, everyNamespace)
 		take = func() (*kube.Census, error) { return cluster.Reader.Census(v.ctx, options.IncludeClusterScoped) }
+	} else {
+		options.Prefetched = v.listsOf(cluster)
 	}
 	wait := start(v, func() (*family, error) {
 		census, err := take()

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -75,25 +75,20 @@ func (p *pass) cameBack(t *task, targets []*item) []*item {
 // writeAll sends one write for each item, in parallel. A refusal of one object is kept in its attempt; an
 // error of the cluster or the journal stops the rest, and is returned.
 func (p *pass) writeAll(ctx context.Context, t *task, judge judge, items []*item, write func(*item) error) error {
-	var (
-		workers sync.WaitGroup
-		next    atomic.Int64
-		fatal   atomic.Pointer[error]
-	)
-	for range min(len(items), t.cluster.MaxInflight()) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(items)) && fatal.Load() == nil; i = next.Add(1) - 1 {
-				a := t.attempts[items[i].UID]
-				if a.tries++; a.since.IsZero() {
-					a.since = time.Now()
-				}
-				if a.refusal = p.writeOne(ctx, t, judge, items[i], write); a.refusal != nil && !concernsOneObject(a.refusal) {
-					fatal.CompareAndSwap(nil, new(a.refusal))
-				}
-			}
-		})
-	}
-	workers.Wait()
+	var fatal atomic.Pointer[error]
+	// It is writeOne that heeds the context, so that a stop is returned as an error.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), t.cluster.MaxInflight(), len(items), func(i int) {
+		if fatal.Load() != nil {
+			return
+		}
+		a := t.attempts[items[i].UID]
+		if a.tries++; a.since.IsZero() {
+			a.since = time.Now()
+		}
+		if a.refusal = p.writeOne(ctx, t, judge, items[i], write); a.refusal != nil && !concernsOneObject(a.refusal) {
+			fatal.CompareAndSwap(nil, new(a.refusal))
+		}
+	})
 	t.lastWrite = time.Now()
 	if err := fatal.Load(); err != nil {
 		return *err

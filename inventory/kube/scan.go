@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // objectsPerRequest is about how many objects take as long to read as one more request does.
@@ -54,14 +54,11 @@ func (s *scan) begin(ctx context.Context, resources []Resource, list lister) {
 			queue = append(queue, s.reads[resource])
 		}
 	}
-	var next atomic.Int64
-	for range min(len(queue), s.reader.cluster.MaxInflight()) {
-		s.group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(queue)); i = next.Add(1) - 1 {
-				_, _ = queue[i]() // the census asks again
-			}
+	s.group.Go(func() {
+		workqueue.ParallelizeUntil(ctx, s.reader.cluster.MaxInflight(), len(queue), func(i int) {
+			_, _ = queue[i]() // the census asks again
 		})
-	}
+	})
 }
 
 // read lists a resource in one go, as most have few objects. If it has many, and few namespaces matter, it lists those.
