@@ -4,7 +4,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 STAMP      = -X $(MODULE)/cmd.version=$(VERSION)
 RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 
-LINT_VERSION := 2.12.2
+LINT_VERSION := 2.16.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
 # ARGS goes to the program or to go test: make test ARGS='-run Force -v'.

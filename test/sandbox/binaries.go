@@ -14,7 +14,7 @@ import (
 )
 
 // kubernetesVersion is the release that test/tools/go.mod pins.
-const kubernetesVersion = "v1.37.2"
+const kubernetesVersion = "v1.37.3"
 
 var checkout = sync.OnceValues(func() (string, error) {
 	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
