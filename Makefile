@@ -1,7 +1,7 @@
 MODULE    := github.com/fleetsweep/fleetsweep
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-STAMP      = -X $(MODULE)/cmd.version=$(VERSION)
+STAMP      = -X $(MODULE)/cmd/internal/cli.version=$(VERSION)
 RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
 
 LINT_VERSION := 2.16.0

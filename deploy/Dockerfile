@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION=devel
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X github.com/fleetsweep/fleetsweep/cmd.version=$VERSION" -o /out/ ./cmd/fleetsweep
+    go build -trimpath -ldflags "-s -w -X github.com/fleetsweep/fleetsweep/cmd/internal/cli.version=$VERSION" -o /out/ ./cmd/fleetsweep
 
 # It has CA certificates and time zones, and no shell.
 FROM gcr.io/distroless/static-debian12:nonroot

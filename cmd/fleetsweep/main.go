@@ -8,7 +8,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"github.com/fleetsweep/fleetsweep/cmd"
+	"github.com/fleetsweep/fleetsweep/cmd/internal/cli"
 )
 
 func main() {
@@ -16,7 +16,7 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(65)
 	}
-	os.Exit(cmd.Main(untilSignal(), os.Args, cmd.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	os.Exit(cli.Main(untilSignal(), os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
 // untilSignal returns a context that the first signal cancels. The second one ends the process.
@@ -30,7 +30,7 @@ func untilSignal() context.Context {
 		signal.Ignore(syscall.SIGPIPE)
 		cancel()
 		<-signals
-		os.Exit(cmd.ExitInterrupted)
+		os.Exit(cli.ExitInterrupted)
 	}()
 	return ctx
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
@@ -83,7 +82,7 @@ func TestNoCredentialReachesALogOrAReport(t *testing.T) {
 	run := f.sweepBTP("--force", "--wait", "0s").exits(1)
 	require.Equal(t, report.Summary{result.Forced: 1, result.Unreachable: 3}, run.report().Summary)
 	outputs := []string{plan.String(), run.String(), f.run("report", plan.reportPath, "-o", "json").exits(0).String()}
-	for _, format := range render.Formats() {
+	for _, format := range outputFormats {
 		outputs = append(outputs, f.run("report", run.reportPath, "-o", format).exits(0).String())
 	}
 	printed := strings.Join(outputs, "\n")
@@ -94,3 +93,5 @@ func TestNoCredentialReachesALogOrAReport(t *testing.T) {
 		assert.NotContains(t, printed, base64.StdEncoding.EncodeToString([]byte(secret)))
 	}
 }
+
+var outputFormats = []string{"table", "wide", "json", "yaml", "csv", "markdown", "junit", "html"}

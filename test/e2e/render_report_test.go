@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fleetsweep/fleetsweep/cmd/render"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -35,7 +34,7 @@ func TestTheSuggestedCommandsLeadFromAPlanToTheOrphans(t *testing.T) {
 	assert.Contains(t, stuck.Stdout, `<b>refused</b> \x1b[2J\u202e`)
 	assert.True(t, f.member.Terminating(sandbox.BTPInstances, "shop/db"))
 
-	for _, format := range render.Formats() {
+	for _, format := range outputFormats {
 		shown := f.run("report", stuck.reportPath, "-o", format).exits(0).Stdout
 		assert.Contains(t, shown, "refused", format)
 		assert.False(t, strings.ContainsAny(shown+stuck.Stderr, "\x1b\u202e"), format)

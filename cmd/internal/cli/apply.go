@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+)
+
+func newApplyCommand(logs *logging) *cobra.Command {
+	s, access := &sweep{logs: logs}, &accessFlags{}
+	var digest string
+	cmd := &cobra.Command{
+		Use:   "apply PLAN.json",
+		Short: "Carry out a saved plan, and no more",
+		Long: `Carry out a saved plan, and no more.
+
+The policy, the members and the inventory come from the plan. Where the hub is reached
+in another way now, pass --kubeconfig or --context; it must still be the same cluster.`,
+		Example: `  # Show the plan, ask, and carry it out
+  fleetsweep apply plan.json
+
+  # Unattended: only the plan that was approved, behind a canary
+  fleetsweep apply plan.json --yes --digest "$APPROVED" --reason CHG-1234 --waves 1,10%,100% --max-failures 5`,
+		Args:              exactArgs("PLAN.json"),
+		ValidArgsFunction: completeReports,
+		RunE: func(_ *cobra.Command, args []string) error {
+			plan, err := loadPlan(args[0], digest)
+			if err != nil {
+				return err
+			}
+			if err := s.checkConsent(); err != nil {
+				return err
+			}
+			if err := s.reopen(plan, access); err != nil {
+				return err
+			}
+			defer s.inventory.Close()
+			return s.apply(plan)
+		},
+	}
+	access.add(cmd)
+	s.add(cmd)
+	s.addWriteFlags(cmd)
+	cmd.Flags().Var(textValue(&digest), "digest", "refuse a plan that does not have this digest, which plan printed")
+	return cmd
+}
+
+func loadPlan(path, digest string) (*report.Report, error) {
+	plan, err := loadEnded(path)
+	if err != nil {
+		return nil, err
+	}
+	if plan.Mode != report.ModePlan {
+		return nil, fmt.Errorf("%s is the report of a run, not a plan: use retry to finish it", path)
+	}
+	// The message leaves the actual digest out, lest it be pasted in without a new approval.
+	if digest != "" && plan.Digest() != "sha256:"+strings.TrimPrefix(strings.ToLower(digest), "sha256:") {
+		return nil, fmt.Errorf("%s does not have the digest %s: it is another plan, or was changed since", path, digest)
+	}
+	return plan, nil
+}
+
+func (s *sweep) apply(plan *report.Report) error {
+	if err := s.confirm(plan, "Apply", approvedMembers(plan)); err != nil {
+		return err
+	}
+	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
+		return engine.Apply(ctx, plan)
+	})
+}
+
+// approvedMembers counts the members that applying the plan may change.
+func approvedMembers(plan *report.Report) int {
+	n := plan.Summary[result.Planned]
+	if plan.Pin == report.PinClusters {
+		n += plan.Summary[result.Clean] + plan.Summary[result.Kept]
+	}
+	return n
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetsweep/fleetsweep/inventory"
+)
+
+// nameFlags name members.
+type nameFlags struct {
+	names []string
+	file  string
+}
+
+func (f *nameFlags) declare(flags *pflag.FlagSet) {
+	flags.Var(listValue(&f.names, verbatim), "cluster", "only the members with these names (repeatable)")
+	flags.Var(pathValue(&f.file), "clusters-from", "only the members named in this file, one a line; - is stdin")
+}
+
+// read returns nil if neither flag is set, and otherwise at least one name: those that both flags have.
+func (f *nameFlags) read(cmd *cobra.Command) ([]string, error) {
+	if f.file == "" {
+		return f.names, nil
+	}
+	in := cmd.InOrStdin()
+	if f.file != "-" {
+		file, err := os.Open(f.file)
+		if err != nil {
+			return nil, fmt.Errorf("--clusters-from: %w", err)
+		}
+		defer file.Close()
+		in = file
+	}
+	listed, err := unlessInterrupted(cmd.Context(), func() ([]string, error) { return inventory.ReadNames(in) })
+	if err != nil {
+		return nil, fmt.Errorf("--clusters-from %s: %w", f.file, err)
+	}
+	if len(f.names) == 0 {
+		return listed, nil
+	}
+	both := sets.List(sets.New(f.names...).Intersection(sets.New(listed...)))
+	if len(both) == 0 {
+		return nil, fmt.Errorf("--cluster narrows --clusters-from, and %s has none of its names: use one of the two", f.file)
+	}
+	return both, nil
+}
+
+// selectionFlags choose members.
+type selectionFlags struct {
+	named     nameFlags
+	selectors []string
+	selection inventory.Selection
+}
+
+func (f *selectionFlags) add(cmd *cobra.Command, source *inventoryFlags) {
+	s := &f.selection
+	cmd.Flags().BoolVar(&s.All, "all", false, "every member, unless other flags narrow it")
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		f.named.declare(flags)
+		// To let the last one win, as kubectl does, would widen the selection.
+		flags.VarP(repeatedValue(&f.selectors, "selector"), "selector", "l", "only the members with these labels (repeatable)")
+		flags.Var(listValue(&s.Exclude, verbatim), "exclude", "leave out the members with these names (repeatable)")
+		flags.Var(optionalDurationValue(&s.OlderThan), "older-than", "only the members older than this, such as 14d")
+		flags.Var(parsedValue(&s.Shard, "I/N", inventory.ParseShard), "shard", "only part I of N of the fleet; I counts from 0")
+	})
+	completeFlag(cmd, "cluster", source.completeMembers)
+	completeFlag(cmd, "exclude", source.completeMembers)
+}
+
+// read does not validate the selection.
+func (f *selectionFlags) read(cmd *cobra.Command) (selection inventory.Selection, err error) {
+	selection = f.selection
+	selection.Selector = strings.Join(f.selectors, ",")
+	selection.Names, err = f.named.read(cmd)
+	return selection, err
+}

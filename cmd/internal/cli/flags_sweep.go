@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet"
+)
+
+// paceFlags bound how many members are taken up at once.
+type paceFlags struct{ concurrency, maxOpen int }
+
+func (f *paceFlags) add(cmd *cobra.Command) {
+	f.concurrency, f.maxOpen = fleet.DefaultConcurrency, fleet.DefaultMaxOpen
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(countValue(&f.concurrency, 1), "concurrency", "members at work at once; one that only waits does not count")
+		flags.Var(countValue(&f.maxOpen, 1), "max-open", "members that are started and not settled, at work or waiting")
+	})
+}
+
+// add declares the flags that plan, run, apply and retry all have.
+func (s *sweep) add(cmd *cobra.Command) {
+	s.cmd = cmd
+	s.pace.add(cmd)
+	s.output.add(cmd)
+	o := &s.options
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(reportPathValue(&o.ReportPath), "report",
+			"where to write the report; never overwritten (default: a new file in the user's state folder)")
+		flags.Var(textValue(&o.Reason), "reason", "why this is done, for the report")
+		flags.Var(durationValue(&o.Timeout), "timeout", "stop the whole run after this long (default: no limit)")
+		flags.Var(optionalDurationValue(&o.Wait), "wait", "how long each step waits for its objects to go (default: the policy's)")
+		// A brake of 0 would read as "none at all" to some and "no limit" to others, so it is refused.
+		flags.Var(countValue(&o.MaxClusters, 1), "max-clusters", "refuse to start with more members than this (default: no limit)")
+		flags.Var(countValue(&o.MaxObjects, 1), "max-objects", "block a member with more objects than this (default: no limit)")
+		flags.BoolVar(&o.IncludeHub, "include-hub", false, "do not skip a member that is the hub itself")
+		flags.BoolVar(&o.AllowEmpty, "allow-empty", false, "exit 0 when no member is selected or eligible")
+		flags.Var(listValue(&s.failOn, result.ParseOutcome), "fail-on", "exit 1 on these outcomes too, such as forced,kept")
+	})
+	completeFlag(cmd, "fail-on", listOf(outcomeNames()))
+}
+
+// addWriteFlags declares the flags of the commands that write to clusters.
+func (s *sweep) addWriteFlags(cmd *cobra.Command) {
+	o := &s.options
+	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "do not ask; required without a terminal")
+	cmd.Flags().BoolVar(&o.Force, "force", false,
+		"once the wait is over, remove the finalizers that the policy names; things may live on outside the cluster")
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(&value{kind: "list", set: func(text string) (err error) {
+			o.Waves, err = fleet.ParseWaves(text)
+			return err
+		}}, "waves", "go in waves that each settle before the next, such as 1,10%,100%")
+		flags.Var(parsedValue(&o.MaxFailures, "N|N%", fleet.ParseShare), "max-failures",
+			"start no more members once this many are unfinished (default: no limit)")
+	})
+}
+
+func addSetFlag(cmd *cobra.Command, pairs *[]string) {
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(repeatedValue(pairs, "key=value"), "set", "a parameter of the policy (repeatable)")
+	})
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetsweep/fleetsweep/fleet"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+)
+
+func newPlanCommand(logs *logging) *cobra.Command {
+	s, scope, pin := &sweep{logs: logs}, &scopeFlags{}, report.PinObjects
+	cmd := &cobra.Command{
+		Use:   "plan POLICY",
+		Short: "Show what a policy would remove, and save that as a plan",
+		Long: `Show what a policy would remove, and save that as a plan. Nothing is written to any cluster.
+
+POLICY is the name of a built-in policy, or a YAML file. Choose members with one of
+-l, --cluster, --clusters-from and --all; several of them intersect.`,
+		Example: `  # What would go from the trials that are older than two weeks?
+  fleetsweep plan btp-cleanup --from kyma -n kcp-system --all --older-than 14d --report plan.json
+
+  # Approve the members, whatever objects they have by tonight
+  fleetsweep plan old-previews.yaml -l env=dev --pin clusters
+
+  # Exit 1 if there is anything to remove
+  fleetsweep plan ttl-objects --all --fail-on planned`,
+		Args:              exactArgs("POLICY"),
+		ValidArgsFunction: completePolicies,
+		RunE: func(_ *cobra.Command, args []string) error {
+			selection, err := s.open(args[0], scope)
+			if err != nil {
+				return err
+			}
+			defer s.inventory.Close()
+			return s.carryOut(planJob(selection, pin))
+		},
+	}
+	scope.add(cmd)
+	s.add(cmd)
+	addPinFlag(cmd, &pin)
+	cmd.Flags().BoolVar(&s.options.Force, "force", false, "plan for a sweep with force; apply still needs its own --force")
+	return cmd
+}
+
+func planJob(selection inventory.Selection, pin report.Pin) job {
+	return func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
+		return engine.Plan(ctx, selection, pin)
+	}
+}
+
+func addPinFlag(cmd *cobra.Command, pin *report.Pin) {
+	pins := []string{string(report.PinObjects), string(report.PinClusters)}
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(choiceValue(pin, pins...), "pin",
+			"what the plan binds: objects (only those listed may go) or clusters (members, policy and parameters)")
+	})
+	completeFlag(cmd, "pin", oneOf(pins))
+}

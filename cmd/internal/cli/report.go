@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+)
+
+type reportFlags struct {
+	output           outputFlag
+	outcomes, failOn []result.Outcome
+	clusters         []string
+	leftBehind       bool
+	saveAs           string
+}
+
+func newReportCommand() *cobra.Command {
+	f := &reportFlags{}
+	cmd := &cobra.Command{
+		Use:   "report REPORT.json...",
+		Short: "Show a report, or merge several",
+		Long: `Show a plan or a report, or merge several: the shards of one sweep, or a run and its retries.
+
+No cluster is contacted. A run that is under way, or was killed, is read from its journal.`,
+		Example: `  # Why did some members not finish?
+  fleetsweep report run.json --outcome stuck,failed
+
+  # What may live on outside the clusters, for another team
+  fleetsweep report run.json --left-behind -o csv > orphans.csv
+
+  # Merge shards into one report that retry accepts
+  fleetsweep report shard-*.json --report merged.json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return exactArgs(slices.Repeat([]string{"REPORT.json"}, max(len(args), 1))...)(cmd, args)
+		},
+		ValidArgsFunction: completeReports,
+		RunE:              f.show,
+	}
+	f.output.add(cmd)
+	flags := cmd.Flags()
+	flags.Var(listValue(&f.outcomes, result.ParseOutcome), "outcome", "show only the members with these outcomes")
+	flags.Var(listValue(&f.clusters, verbatim), "cluster", "show only the members with these names (repeatable)")
+	flags.BoolVar(&f.leftBehind, "left-behind", false, "list what may live on outside the clusters")
+	flags.Var(reportPathValue(&f.saveAs), "report", "also save the whole, merged report in this new file")
+	flags.Var(listValue(&f.failOn, result.ParseOutcome), "fail-on", "exit 1 if any member has one of these outcomes")
+	completeFlag(cmd, "outcome", listOf(outcomeNames()))
+	completeFlag(cmd, "fail-on", listOf(outcomeNames()))
+	completeFlag(cmd, "cluster", completeReportedMembers)
+	return cmd
+}
+
+func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
+	whole, err := loadMerged(paths)
+	if err != nil {
+		return err
+	}
+	options := f.output.options(cmd.OutOrStdout())
+	options.Outcomes, options.Clusters, options.LeftBehind = f.outcomes, f.clusters, f.leftBehind
+	if len(paths) == 1 {
+		options.ReportPath = paths[0]
+	}
+	if at := slices.IndexFunc(paths, report.InProgress); at >= 0 {
+		if f.saveAs != "" {
+			// A retry of the copy would work beside the run.
+			return inProgressError(paths[at])
+		}
+		zerolog.Ctx(cmd.Context()).Warn().Str("report", paths[at]).Msg("The run is still in progress")
+		options.ReportPath = "" // Every command that would be suggested refuses such a report.
+		showAsUnderWay(whole)
+	}
+	if f.saveAs != "" {
+		if err := whole.Save(f.saveAs); err != nil {
+			return err
+		}
+		options.ReportPath = f.saveAs
+	}
+	if err := render.Write(cmd.OutOrStdout(), whole, options); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(f.failOn, func(o result.Outcome) bool { return whole.Summary[o] > 0 }) {
+		return &exitError{code: exitUnfinished}
+	}
+	return nil
+}
+
+// showAsUnderWay rewords what a journal says of its open members, which is written for the case of a crash.
+func showAsUnderWay(r *report.Report) {
+	for i := range r.Clusters {
+		c := &r.Clusters[i]
+		open := slices.ContainsFunc(r.Runs, func(run report.Run) bool { return run.ID == c.Run && run.Finished.IsZero() })
+		if open && c.Outcome == result.Pending && c.Reason == result.CauseInterrupted {
+			c.Reason, c.Message = "", "the run has not finished it yet"
+		}
+	}
+}
+
+func loadMerged(paths []string) (*report.Report, error) {
+	reports := make([]*report.Report, len(paths))
+	for i, path := range paths {
+		var err error
+		if reports[i], err = report.Load(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(reports) == 1 {
+		return reports[0], nil
+	}
+	return report.Merge(reports...)
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetsweep/fleetsweep/fleet"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+)
+
+func newRetryCommand(logs *logging) *cobra.Command {
+	s, access, named := &sweep{logs: logs}, &accessFlags{}, &nameFlags{}
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "retry REPORT.json",
+		Short: "Take up the members that did not finish, or those named",
+		Long: `Take up the members of a report that did not finish, or those named.
+
+The policy, the inventory and the pinning come from the report; --force never does.
+A run that was killed is read from its journal, and a retry of a plan plans again.
+The new report carries over every member and decision, so it is the whole story.`,
+		Example: `  # Try the unfinished members again
+  fleetsweep retry run.json --report retry.json
+
+  # See what force would strip and leave behind, then force two members
+  fleetsweep retry retry.json --dry-run
+  fleetsweep retry retry.json --cluster trial-7,trial-9 --force --wait 0s --yes`,
+		Args:              exactArgs("REPORT.json"),
+		ValidArgsFunction: completeReports,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, err := named.read(cmd)
+			if err != nil {
+				return err
+			}
+			previous, err := loadEnded(args[0])
+			if err != nil {
+				return err
+			}
+			if err := s.reopen(previous, access); err != nil {
+				return err
+			}
+			defer s.inventory.Close()
+			return s.retry(previous, fleet.RetryOptions{Names: names, DryRun: dryRun})
+		},
+	}
+	access.add(cmd)
+	s.add(cmd)
+	s.addWriteFlags(cmd)
+	named.declare(cmd.Flags())
+	completeFlag(cmd, "cluster", completeReportedMembers)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing; show what is left, and what --force would strip")
+	return cmd
+}
+
+func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error {
+	if previous.Mode == report.ModeRun && !options.DryRun {
+		if err := s.checkConsent(); err != nil {
+			return err
+		}
+		members := sets.New(options.Names...).Len()
+		if members == 0 {
+			members = previous.Summary.Unfinished()
+		}
+		if members == 0 {
+			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. Name one with --cluster to take it up again.")
+		} else if err := s.confirm(previous, "Retry", members, options.Names...); err != nil {
+			return err
+		}
+	}
+	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
+		return engine.Retry(ctx, previous, options)
+	})
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+//go:generate go run ../reference ../../../docs/commands.md
+
+// version is set by the linker in a release.
+var version string
+
+// NewCommand returns the root command, with all others under it.
+func NewCommand() *cobra.Command {
+	logs := &logging{}
+	root := &cobra.Command{
+		Use:   "fleetsweep",
+		Short: "Remove things from many Kubernetes clusters, and prove that they are gone",
+		Long: `Remove things from many Kubernetes clusters, and prove that they are gone.
+
+The hub is the cluster that holds the inventory, and a member is a cluster in it.
+A policy says what to remove. Every sweep writes a report, which says what became
+of each member and is the input to a retry.
+
+Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
+130, interrupted.`,
+		Example: `  # See who is in the fleet
+  fleetsweep clusters
+
+  # See what would go, then remove exactly that
+  fleetsweep plan btp-cleanup --all --older-than 14d --report plan.json
+  fleetsweep apply plan.json --report run.json
+
+  # Try the members that did not finish again
+  fleetsweep retry run.json`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if isShellSupport(cmd) {
+				return nil
+			}
+			if err := loadSettings(cmd); err != nil {
+				return err
+			}
+			logs.start(cmd)
+			warnOfIgnoredVariables(cmd)
+			return nil
+		},
+	}
+	root.SetFlagErrorFunc(usageError)
+	// Declared here to have no shorthand: kubectl's users take -v for verbosity.
+	root.Flags().Bool("version", false, "print the version")
+	root.PersistentFlags().Var(pathValue(new(string)), configFlag,
+		"settings file (default: fleetsweep/config.yaml in the user's config folder)")
+	logs.add(root)
+
+	root.AddCommand(
+		newClustersCommand(),
+		newPlanCommand(logs),
+		newApplyCommand(logs),
+		newRunCommand(logs),
+		newRetryCommand(logs),
+		newReportCommand(),
+		newPolicyCommand(),
+		newHubCommand(),
+		newCompletionCommand(),
+	)
+	return root
+}
+
+// isShellSupport reports whether cmd only prints help or completions, which must work with broken settings too.
+func isShellSupport(cmd *cobra.Command) bool {
+	return cmd.Name() == "help" || cmd.Name() == "completion" || cmd.Name() == cobra.ShellCompRequestCmd
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

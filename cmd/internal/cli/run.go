@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+)
+
+func newRunCommand(logs *logging) *cobra.Command {
+	s, scope, pin := &sweep{logs: logs}, &scopeFlags{}, report.PinObjects
+	cmd := &cobra.Command{
+		Use:   "run POLICY",
+		Short: "Plan, show, ask, and remove",
+		Long: `Plan, show the plan, ask, and then remove what was shown. With --yes nothing is shown,
+so nothing is pinned: whatever the policy finds is removed.
+
+POLICY is the name of a built-in policy, or a YAML file. Choose members with one of
+-l, --cluster, --clusters-from and --all; several of them intersect.`,
+		Example: `  # Clean one member, after a look at what would go
+  fleetsweep run btp-cleanup --cluster trial-7
+
+  # Unattended, with brakes
+  fleetsweep run btp-cleanup --all --older-than 14d --yes --max-clusters 500 --waves 1,10%,100% --max-failures 5
+
+  # Delete, then remove BTP's finalizer without waiting for the operator
+  fleetsweep run btp-cleanup --clusters-from expired.txt --yes --force --wait 0s`,
+		Args:              exactArgs("POLICY"),
+		ValidArgsFunction: completePolicies,
+		RunE: func(_ *cobra.Command, args []string) error {
+			selection, err := s.open(args[0], scope)
+			if err != nil {
+				return err
+			}
+			defer s.inventory.Close()
+			if err := s.checkConsent(); err != nil {
+				return err
+			}
+			if !s.yes {
+				return s.planAndApply(selection, pin)
+			}
+			return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
+				return engine.Run(ctx, selection)
+			})
+		},
+	}
+	scope.add(cmd)
+	s.add(cmd)
+	s.addWriteFlags(cmd)
+	addPinFlag(cmd, &pin)
+	return cmd
+}
+
+// planAndApply keeps the plan in the state folder, since --report is for what comes of it.
+func (s *sweep) planAndApply(selection inventory.Selection, pin report.Pin) error {
+	path, err := newReportPath("plan")
+	if err != nil {
+		return err
+	}
+	options := s.options
+	options.ReportPath = path
+	plan, err := s.execute(options, planJob(selection, pin))
+	if err != nil {
+		return err
+	}
+	if plan.Summary[result.Planned] == 0 || plan.LastRun().Stopped != "" {
+		// There is nothing to ask, so the plan is the result.
+		if s.options.ReportPath != "" {
+			path = s.options.ReportPath
+			err = plan.Save(path)
+		}
+		return s.finish(plan, path, err)
+	}
+	if err = s.apply(plan); errors.Is(err, errDeclined) {
+		return fmt.Errorf("%w; the plan is in %s", err, path)
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/builtin"
+)
+
+// scopeFlags say what plan and run are to remove, and from which members.
+type scopeFlags struct {
+	source  inventoryFlags
+	members selectionFlags
+	set     []string
+}
+
+func (f *scopeFlags) add(cmd *cobra.Command) {
+	f.source.add(cmd)
+	f.members.add(cmd, &f.source)
+	addSetFlag(cmd, &f.set)
+}
+
+// open reads the policy and opens the inventory, which the caller closes. It sends no request.
+func (s *sweep) open(policy string, scope *scopeFlags) (selection inventory.Selection, err error) {
+	if selection, err = scope.members.read(s.cmd); err != nil {
+		return selection, err
+	}
+	if err = selection.Validate(); err != nil {
+		return selection, err
+	}
+	parameters, err := policies.ParseSet(scope.set)
+	if err != nil {
+		return selection, err
+	}
+	if s.policy, err = builtin.Catalog().Open(policy, parameters); err != nil {
+		return selection, notAPolicy(policy, err)
+	}
+	s.options.Connection = scope.source.connection
+	s.inventory, err = scope.source.open(s.cmd)
+	return selection, err
+}
+
+// reopen is open with the policy and the inventory of an earlier report.
+func (s *sweep) reopen(earlier *report.Report, access *accessFlags) (err error) {
+	if s.policy, err = builtin.Catalog().Reopen(earlier.Policy); err != nil {
+		return err
+	}
+	s.options.Connection = access.connection
+	s.inventory, err = access.reopen(s.cmd, earlier.Inventory)
+	return err
+}
+
+// loadEnded loads a report whose run has ended, or was killed.
+func loadEnded(path string) (*report.Report, error) {
+	if report.InProgress(path) {
+		return nil, inProgressError(path)
+	}
+	loaded, err := report.Load(path)
+	if err != nil {
+		return nil, notAReport(path, err)
+	}
+	return loaded, nil
+}
+
+func inProgressError(path string) error {
+	return fmt.Errorf("the run that writes %s is still in progress: wait for it to end, or stop it", path)
+}
