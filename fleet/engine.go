@@ -54,7 +54,8 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 	}
 	var ineligible error
 	for _, m := range selected {
-		c := result.Cluster{Name: m.Name, Labels: m.Labels, Run: s.id}
+		c := result.Cluster{Name: m.Name, Labels: m.Labels, Created: m.Created.UTC(), Run: s.id}
+		c.Expires, _ = s.policyMember(m).Expiry() // a policy that depends on the mark reports a bad one
 		if stop := s.passOver(m); stop != nil {
 			ineligible = fmt.Errorf("%s: %w", m.Name, stop)
 			c.Outcome, c.Reason, c.Message = stop.Outcome, stop.Cause, stop.Message

@@ -24,6 +24,9 @@ type Cluster struct {
 	// Notes are remarks that do not change the outcome, such as a guard that a plan defers.
 	Notes  []string          `json:"notes,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Created and Expires are what the inventory said when the member was selected, where it knew them.
+	Created time.Time `json:"created,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
 
 	// Run is the ID of the last run that took this member up.
 	Run      string    `json:"run,omitempty"`

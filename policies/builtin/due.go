@@ -8,12 +8,10 @@ import (
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/policies"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 const (
-	// expiresKey is the label or annotation that holds the time at which a member or an object is due.
-	expiresKey = "fleetsweep.io/expires"
+	expiresKey = policies.ExpiresKey
 	planLabel  = "kyma-project.io/broker-plan-name"
 	anyPlan    = "any"
 )
@@ -55,29 +53,16 @@ func onPlan(m policies.Member, plans []string) error {
 	}
 }
 
-// pastExpiry returns nil if the member has an expiry, and both its label and its annotation agree that it is over.
+// pastExpiry returns nil if the member has an expiry, and it is over.
 func pastExpiry(m policies.Member, now time.Time) error {
-	result := errors.New("it has no " + expiresKey)
-	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
-		value, ok := marks[expiresKey]
-		if !ok {
-			continue
-		}
-		expiry, err := parseExpiry(value)
-		if err != nil {
-			return fmt.Errorf("its %s: %w", expiresKey, err)
-		}
-		if now.Before(expiry) {
-			return fmt.Errorf("it expires at %s", expiry.Format(time.RFC3339))
-		}
-		result = nil
+	switch expiry, err := m.Expiry(); {
+	case err != nil:
+		return err
+	case expiry.IsZero():
+		return errors.New("it has no " + expiresKey)
+	case now.Before(expiry):
+		return fmt.Errorf("it expires at %s", expiry.Format(time.RFC3339))
+	default:
+		return nil
 	}
-	return result
-}
-
-func parseExpiry(value string) (time.Time, error) {
-	if at, ok := step.ParseDeadline(value); ok {
-		return at, nil
-	}
-	return time.Time{}, fmt.Errorf("%.64q is not a time like 2030-01-31, 2030-01-31T180000Z or 2030-01-31T18:00:00Z", value)
 }

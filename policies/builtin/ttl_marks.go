@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -28,7 +29,7 @@ type ttlMark struct {
 }
 
 var ttlMarks = []ttlMark{
-	{key: expiresKey, label: true, annotation: true, expiry: func(value string, _ time.Time) (time.Time, error) { return parseExpiry(value) }},
+	{key: expiresKey, label: true, annotation: true, expiry: func(value string, _ time.Time) (time.Time, error) { return policies.ParseExpiry(value) }},
 	{key: janitorTTL, annotation: true, expiry: janitorTTLExpiry},
 	{key: janitorExpires, annotation: true, expiry: janitorDateExpiry},
 	{key: kyvernoTTL, label: true, expiry: kyvernoExpiry},
