@@ -68,6 +68,11 @@ func (h hub) argoCredentials(secret *kube.Object, hubConfig *rest.Config) (*rest
 	if err != nil {
 		return nil, err
 	}
+	// The token often reaches further than the list, and a sweep acts as far as the token reaches.
+	if namespaces := strings.Trim(string(data["namespaces"]), ", \t\r\n"); namespaces != "" {
+		return nil, fmt.Errorf("%w: Secret %s/%s limits Argo CD to the namespaces %.200q, and a sweep cannot keep to them: "+
+			"exclude the member, or sweep it from another inventory", kube.ErrUnsafeCredentials, secret.Namespace, secret.Name, namespaces)
+	}
 	var c argoConfig
 	if len(data["config"]) > 0 && json.Unmarshal(data["config"], &c) != nil {
 		return nil, fmt.Errorf("%w: the key \"config\" of Secret %s/%s is not Argo CD's JSON", kube.ErrBadCredentials, secret.Namespace, secret.Name)

@@ -24,6 +24,8 @@ type hub struct {
 	trust  kube.Trust
 	// namespace is empty for all of them.
 	namespace string
+	// only, if set, limits a list of all namespaces to these.
+	only []string
 }
 
 // layout is a Source that has one object on the hub, its record, for each member.
@@ -46,17 +48,33 @@ func (l *layout) String() string {
 	return l.resource.String() + " labelled " + l.selector
 }
 
+// records lists the members' inventory objects.
+func (l *layout) records(ctx context.Context) (records []*kube.Object, _ error) {
+	namespaces := l.only
+	if len(namespaces) == 0 {
+		namespaces = []string{l.namespace}
+	}
+	for _, namespace := range namespaces {
+		list, err := l.reader.List(ctx, kube.Query{Resource: l.resource, Namespace: namespace, Selector: l.selector, Body: l.listBodies})
+		if err != nil {
+			return nil, err
+		}
+		if list.Absent {
+			return nil, fmt.Errorf("%w %s: check --from and --context", errNotServed, l.resource)
+		}
+		records = append(records, list.Items...)
+	}
+	return records, nil
+}
+
 func (l *layout) List(ctx context.Context) ([]Member, error) {
-	list, err := l.reader.List(ctx, kube.Query{Resource: l.resource, Namespace: l.namespace, Selector: l.selector, Body: l.listBodies})
+	records, err := l.records(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if list.Absent {
-		return nil, fmt.Errorf("%w %s: check --from and --context", errNotServed, l.resource)
-	}
-	members := make([]Member, len(list.Items))
+	members := make([]Member, len(records))
 	uses := make(map[string]int, len(members))
-	for i, record := range list.Items {
+	for i, record := range records {
 		members[i] = l.member(record)
 		uses[members[i].Name]++
 	}

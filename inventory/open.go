@@ -21,6 +21,8 @@ type Options struct {
 	Connection kube.Options
 	// HubConfig, if set, is used instead of a kubeconfig.
 	HubConfig *rest.Config
+	// Namespaces, if set, limits Settings.AllNamespaces to these, for an identity that may not list all of them.
+	Namespaces []string
 }
 
 // Inventory is an open source of members.
@@ -82,10 +84,12 @@ func (inv *Inventory) openHub(options Options) (err error) {
 	if inv.Hub, err = kube.Connect(config, options.Connection); err != nil {
 		return fmt.Errorf("hub: %w", err)
 	}
-	scope := "in namespace "
+	h, scope := hub{reader: inv.Hub.Reader, trust: inv.Trust}, "in namespace "
 	switch {
 	case slices.Contains([]string{"karmada", "ocm"}, s.From): // their records have no namespace
 		s.Namespace, s.AllNamespaces, scope = "", false, ""
+	case s.AllNamespaces && len(options.Namespaces) > 0:
+		s.Namespace, h.only, scope = "", options.Namespaces, "in namespaces "+strings.Join(options.Namespaces, ", ")+" "
 	case s.AllNamespaces:
 		s.Namespace, scope = "", "in all namespaces "
 	default:
@@ -93,7 +97,7 @@ func (inv *Inventory) openHub(options Options) (err error) {
 		scope += s.Namespace + " "
 	}
 
-	h := hub{reader: inv.Hub.Reader, trust: inv.Trust, namespace: s.Namespace}
+	h.namespace = s.Namespace
 	var source interface {
 		Source
 		fmt.Stringer

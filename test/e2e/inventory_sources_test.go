@@ -164,6 +164,24 @@ func TestArgoCDIsAnInventory(t *testing.T) {
 	}, "--from", "argocd")
 }
 
+func TestArgoCDsEntryForSomeNamespacesIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	f.member.Create(leftover("a"))
+	f.addArgoCluster("shared", "shared", f.member.URL,
+		fmt.Sprintf(`{"bearerToken": %q, "tlsClientConfig": {"caData": %q}}`, f.member.Token, inBase64(f.member.CA)))
+	sweep := []string{"run", f.leftoverPolicy(), "--from", "argocd", "--all", "--yes"}
+
+	f.hub.Patch("secrets", "shared", `{"stringData": {"namespaces": "team-a, team-b", "clusterResources": "true"}}`)
+	refused := f.run(sweep...).exits(1).cluster("shared")
+	assert.Equal(t, result.CauseUnsafeCredentials, refused.Reason)
+	assert.Contains(t, refused.Message, "team-a, team-b")
+	assert.Empty(t, f.member.Audit())
+
+	f.hub.Patch("secrets", "shared", `{"stringData": {"namespaces": ""}}`)
+	assert.Equal(t, result.Deleted, f.run(sweep...).exits(0).cluster("shared").Outcome)
+}
+
 func TestArgoCDsInClusterEntryIsTheHub(t *testing.T) {
 	t.Parallel()
 	f := newFixtureWithOwnHub(t, 0)
