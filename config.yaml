@@ -48,7 +48,7 @@ allow-insecure-tls: false
 # Only the members named in this file, one a line.
 # clusters-from: expired.txt
 
-# Leave out the members with these names. Like any flag, --exclude replaces this list; it does not add to it.
+# Leave out the members with these names. --exclude and FLEETSWEEP_EXCLUDE add to this list, in every command.
 # exclude: [demo]
 
 # Only the members that are older than this.
@@ -65,7 +65,7 @@ allow-empty: false
 
 ## The policy
 
-# Its parameters. `fleetsweep policy show POLICY` lists them.
+# Its parameters. `fleetsweep policy show POLICY` lists them. --set overrides them one by one.
 # set: ["plans=trial,free"]
 
 # How long each step waits for its objects to go, instead of the policy's own wait.
@@ -99,10 +99,10 @@ connect-timeout: 10s
 # Block a member that has more objects to remove than this.
 # max-objects: 1000
 
-# Go in waves that each settle before the next. The sizes are cumulative.
+# Go in waves, and stop after one in which no changed member finished. The sizes are running totals.
 # waves: 1,10%,100%
 
-# Start no more members once this many are unfinished: a number or a percentage.
+# Stop after this many changed members have failed: a number or a percentage. At most so many run at once.
 # max-failures: 5
 
 ## Approval

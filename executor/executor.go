@@ -65,6 +65,8 @@ type Job struct {
 	Admit func(context.Context) (id types.UID, waited bool, err error)
 	// Idle, if set, is given each wait to run, so that the caller can put the time to other use.
 	Idle func(ctx context.Context, wait func()) error
+	// Changed, if set, is called for each write that the server accepted, or may have. It must not block.
+	Changed func()
 	// Progress, if set, must not block.
 	Progress func(result.Progress)
 }

@@ -103,6 +103,9 @@ func (p *pass) writeOne(ctx context.Context, t *task, judge judge, it *item, wri
 			return err
 		}
 		err := write(it)
+		if p.Changed != nil && (err == nil || kube.MaybeApplied(err)) {
+			p.Changed()
+		}
 		if p.bypassIsPending(t, err) {
 			_ = kube.Sleep(ctx, 50*time.Millisecond)
 			continue

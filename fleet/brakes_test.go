@@ -9,57 +9,53 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 )
 
-func member(outcome result.Outcome) *result.Cluster {
-	c := &result.Cluster{Outcome: outcome}
-	if outcome == result.Deleted || outcome == result.Stuck {
-		c.Objects = []result.Object{{Outcome: result.ObjectOutcome(outcome)}}
-	}
-	return c
-}
-
 func TestBrakesHoldTheirBoundsAndNeverStall(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		members := rapid.IntRange(1, 40).Draw(t, "members")
+		members, canaries := rapid.IntRange(1, 40).Draw(t, "members"), rapid.IntRange(1, 3).Draw(t, "canaries")
 		options := Options{
 			MaxOpen:     rapid.IntRange(1, 10).Draw(t, "maxOpen"),
 			MaxFailures: Share{N: rapid.IntRange(0, 5).Draw(t, "maxFailures")},
-			Waves:       []Share{{N: rapid.IntRange(1, 3).Draw(t, "canaries")}, {N: 50, Percent: true}},
+			Waves:       []Share{{N: canaries}, {N: 50, Percent: true}},
 		}
 		outcomes := rapid.SampledFrom([]result.Outcome{result.Clean, result.Deleted, result.Stuck, result.Unreachable})
 		b := newBrakes(options, members, true)
-		var started, open, failed, tried int
-		for started < members && !b.stopped() {
+		var started, open, failed, succeeded int
+		for started < members && b.stop == nil {
 			if b.admit() {
 				started, open = started+1, open+1
 				require.LessOrEqual(t, open, options.MaxOpen)
 				if options.MaxFailures.N > 0 {
 					require.LessOrEqual(t, open+failed, options.MaxFailures.N)
 				}
-				if canaries := options.Waves[0].N; tried < canaries {
-					require.LessOrEqual(t, open+tried, canaries)
+				if succeeded == 0 {
+					require.LessOrEqual(t, open+failed, canaries, "only canaries are changed until one has finished")
 				}
 				continue
 			}
 			require.Positive(t, open, "nothing would ever make room")
-			c := member(outcomes.Draw(t, "outcome"))
-			b.settle(c)
-			open, tried = open-1, tried+len(c.Objects)
-			if !c.Outcome.Finished() {
+			outcome, changed := outcomes.Draw(t, "outcome"), rapid.Bool().Draw(t, "changed")
+			b.finish(&result.Cluster{Outcome: outcome}, changed)
+			switch open--; {
+			case !changed:
+				require.Nil(t, b.stop, "a member that was not changed stops nothing")
+			case outcome.Finished():
+				succeeded++
+			default:
 				failed++
 			}
 		}
 	})
 }
 
-func TestACleanMemberIsNoCanary(t *testing.T) {
-	b := newBrakes(Options{Waves: []Share{{N: 1}}}, 10, true)
-	require.True(t, b.admit())
-	b.settle(member(result.Clean))
-	require.True(t, b.admit())
-	require.False(t, b.admit())
-	b.settle(member(result.Deleted))
-	require.True(t, b.admit())
-	require.True(t, b.admit())
+func TestALaterWaveIsJudgedByItsOwnMembers(t *testing.T) {
+	for last, stops := range map[result.Outcome]bool{result.Deleted: false, result.Stuck: true} {
+		b := newBrakes(Options{Waves: []Share{{N: 1}, {N: 3}}}, 10, true)
+		for _, outcome := range []result.Outcome{result.Deleted, result.Stuck, last} {
+			require.True(t, b.admit())
+			b.finish(&result.Cluster{Outcome: outcome}, true)
+		}
+		require.Equal(t, stops, b.stop != nil, last)
+	}
 }
 
 func TestParseWaves(t *testing.T) {

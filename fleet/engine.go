@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
@@ -48,7 +50,7 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 	if err != nil {
 		return nil, err
 	}
-	selected, err := r.Selection.Select(s.listed, s.now)
+	selected, err := s.report.Selection.Select(s.listed, s.now)
 	if err != nil {
 		return nil, fmt.Errorf("%w (looked at %s)", err, e.Inventory.Where())
 	}
@@ -80,9 +82,13 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 }
 
 // Apply carries out a plan, and no more. Nothing is touched in a member that the plan did not finish.
-func (e *Engine) Apply(ctx context.Context, plan *report.Report) (*report.Report, error) {
+// Names, if there are any, narrow the plan to those members.
+func (e *Engine) Apply(ctx context.Context, plan *report.Report, names ...string) (*report.Report, error) {
 	if plan.Mode != report.ModePlan {
 		return nil, errors.New("this is the report of a run, not a plan: use retry, or make a plan")
+	}
+	if err := checkNames(plan, names); err != nil {
+		return nil, err
 	}
 	s, err := e.newSweep(ctx, "apply", *plan)
 	if err != nil {
@@ -94,6 +100,9 @@ func (e *Engine) Apply(ctx context.Context, plan *report.Report) (*report.Report
 			s.queue = append(s.queue, i)
 		}
 	}
+	// The names stay out of the selection, where they would make a member due that no longer is.
+	s.report.LastRun().Clusters = names
+	s.narrowQueue(sets.New(names...))
 	// The members with something to remove make the better canaries.
 	slices.SortStableFunc(s.queue, func(a, b int) int { return rank(&plan.Clusters[a]) - rank(&plan.Clusters[b]) })
 	return s.execute(ctx)
@@ -110,21 +119,15 @@ type RetryOptions struct {
 // Retry takes up members of an earlier report, in its mode and with its pinning. The new report carries
 // over every member and every decision.
 func (e *Engine) Retry(ctx context.Context, previous *report.Report, options RetryOptions) (*report.Report, error) {
-	named := map[string]bool{}
-	for _, name := range options.Names {
-		named[name] = true
+	if err := checkNames(previous, options.Names); err != nil {
+		return nil, err
 	}
+	named := sets.New(options.Names...)
 	var queue []int
 	for i := range previous.Clusters {
 		c := &previous.Clusters[i]
-		if named[c.Name] || len(options.Names) == 0 && (!c.Outcome.Finished() || c.NeedsUndo()) {
+		if named.Has(c.Name) || len(named) == 0 && (!c.Outcome.Finished() || c.NeedsUndo()) {
 			queue = append(queue, i)
-		}
-		delete(named, c.Name)
-	}
-	for _, name := range options.Names {
-		if named[name] {
-			return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` lists its members", name)
 		}
 	}
 
@@ -147,6 +150,7 @@ func (e *Engine) Retry(ctx context.Context, previous *report.Report, options Ret
 			}
 		}
 	}
+	s.narrowQueue(nil)
 	return s.execute(ctx)
 }
 

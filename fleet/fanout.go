@@ -23,15 +23,16 @@ func (s *sweep) fanOut(ctx context.Context) result.Cause {
 
 	var (
 		// No member returns an error: its failure is a result, and must not stop the others.
-		group   errgroup.Group
-		slots   = semaphore.NewWeighted(int64(cmp.Or(s.Options.Concurrency, DefaultConcurrency)))
-		settled = make(chan *result.Cluster, len(s.queue))
-		brakes  = newBrakes(s.Options, len(s.queue), s.report.Mode == report.ModeRun)
-		queue   = s.queue
+		group  errgroup.Group
+		slots  = semaphore.NewWeighted(int64(cmp.Or(s.Options.Concurrency, DefaultConcurrency)))
+		ended  = make(chan ending, len(s.queue))
+		brakes = newBrakes(s.Options, len(s.queue), s.report.Mode == report.ModeRun)
+		queue  = s.queue
 	)
-	for len(queue) > 0 && ctx.Err() == nil && !brakes.stopped() {
+	for len(queue) > 0 && ctx.Err() == nil && brakes.stop == nil {
 		if !brakes.admit() {
-			brakes.settle(<-settled)
+			e := <-ended
+			brakes.finish(e.member, e.changed)
 			continue
 		}
 		if slots.Acquire(ctx, 1) != nil {
@@ -42,19 +43,19 @@ func (s *sweep) fanOut(ctx context.Context) result.Cause {
 		group.Go(func() error {
 			defer slot.release()
 			c := &s.report.Clusters[i]
-			*c = s.takeTurn(ctx, slot, *c)
+			record, changed := s.takeTurn(ctx, slot, *c)
+			*c = record
 			if err := s.journal.Append(result.Event{Cluster: c.Name, Replace: c}); err != nil {
 				halt(result.Stopf(result.Pending, result.CauseJournal, "the run stopped, since its journal cannot be written (%v); make room, and retry", err))
 			}
 			s.announce(ctx, c)
-			settled <- c
+			ended <- ending{member: c, changed: changed}
 			return nil
 		})
 	}
 	_ = group.Wait()
 
-	stop := result.Stopf(result.Pending, result.CauseMaxFailures,
-		"--max-failures %s stopped the run before its turn; look at the failures, and retry", s.Options.MaxFailures)
+	stop := brakes.stop
 	if ctx.Err() != nil {
 		stop = executor.Interrupted(ctx)
 	} else if len(queue) == 0 {
@@ -66,6 +67,12 @@ func (s *sweep) fanOut(ctx context.Context) result.Cause {
 		s.announce(ctx, c)
 	}
 	return stop.Cause
+}
+
+// ending is how a member ended, and whether this run changed it.
+type ending struct {
+	member  *result.Cluster
+	changed bool
 }
 
 func (s *sweep) announce(ctx context.Context, c *result.Cluster) {

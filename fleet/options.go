@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -46,12 +47,14 @@ type Options struct {
 	MaxClusters int
 	// MaxObjects blocks a member that has more targets.
 	MaxObjects int
-	// Waves are running totals of members; each wave settles before the next starts. A member in which
-	// nothing is attempted, such as a clean one, does not use up its wave. A plan has no waves.
+	// Waves are running totals of the members that this run changes. Each wave ends before the next starts, and
+	// one in which no changed member finishes stops the run. A plan has no waves.
 	Waves []Share
-	// MaxFailures starts no further member once so many are unfinished, and keeps few enough open that no
-	// more can be. It does not stop a plan.
+	// MaxFailures stops the run once so many members were changed and did not finish. To keep that promise, at
+	// most so many are open at once. It does not stop a plan.
 	MaxFailures Share
+	// Exclude names members to leave out, in addition to those that the selection or the report excludes.
+	Exclude []string
 
 	// Wait overrides the wait of every step.
 	Wait *step.Duration
@@ -78,6 +81,26 @@ func (o *Options) validate() error {
 	default:
 		return nil
 	}
+}
+
+// brakes returns the brakes as a report records them.
+func (o *Options) brakes() report.Brakes {
+	brakes := report.Brakes{MaxClusters: o.MaxClusters, MaxObjects: o.MaxObjects}
+	waves := make([]string, len(o.Waves))
+	for i, wave := range o.Waves {
+		waves[i] = wave.String()
+	}
+	brakes.Waves = strings.Join(waves, ",")
+	if o.MaxFailures.N > 0 {
+		brakes.MaxFailures = o.MaxFailures.String()
+	}
+	if o.MaxOpen != DefaultMaxOpen {
+		brakes.MaxOpen = o.MaxOpen
+	}
+	if o.Timeout > 0 {
+		brakes.Timeout = step.NewDuration(o.Timeout)
+	}
+	return brakes
 }
 
 // Share is a number of members, or a percentage of them.

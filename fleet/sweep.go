@@ -47,7 +47,10 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	}
 	s := &sweep{Engine: e, now: now(), report: &from, budget: cmp.Or(e.Options.Budget, DefaultBudget(e.Options.Concurrency))}
 	s.id = s.now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-	run := report.Run{ID: s.id, Command: command, Reason: e.Options.Reason, Force: e.Options.Force, Wait: e.Options.Wait, Started: s.now}
+	run := report.Run{
+		ID: s.id, Command: command, Reason: e.Options.Reason, Started: s.now,
+		Force: e.Options.Force, Wait: e.Options.Wait, Brakes: e.Options.brakes(),
+	}
 
 	var (
 		hubID types.UID
@@ -73,7 +76,7 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	s.listed = listed
 	from.HubID, from.Inventory = hubID, e.Inventory.Settings
 	from.Runs, from.Clusters = append(slices.Clone(from.Runs), run), slices.Clone(from.Clusters)
-	return s, nil
+	return s, s.addExclusions()
 }
 
 func (e *Engine) hubID(ctx context.Context) (types.UID, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -24,11 +25,13 @@ type turn struct {
 	entry  inventory.Entry
 	// gone says that the inventory no longer has the member.
 	gone bool
+	// changed says that this run wrote to the member, or to the hub for it, or may have. The brakes count only those.
+	changed atomic.Bool
 
 	connection connection
 }
 
-func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) result.Cluster {
+func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) (_ result.Cluster, changed bool) {
 	t := &turn{sweep: s, slot: slot, record: record}
 	defer t.disconnect()
 	t.record.Started, t.record.Notes = now(), record.Remarks
@@ -46,7 +49,7 @@ func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster)
 		t.record.Message = "it was unfinished in the plan, so nothing in it is approved; retry --dry-run plans it anew"
 	}
 	t.record.Finished = now()
-	return t.record
+	return t.record, t.changed.Load()
 }
 
 // take returns what stopped the member before the executor could give it an outcome.
@@ -161,7 +164,7 @@ func (t *turn) job() executor.Job {
 		DryRun: t.report.Mode == report.ModePlan, PinObjects: t.pinsObjects(),
 		Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection,
-		Idle: t.slot.idle, Progress: t.Options.Progress,
+		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }
 

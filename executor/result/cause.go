@@ -55,6 +55,7 @@ const (
 	CauseNoClusterID   Cause = "cluster-id-unreadable"
 	CauseMaxObjects    Cause = "max-objects"
 	CauseMaxFailures   Cause = "max-failures"
+	CauseWaveFailed    Cause = "wave-failed"
 	CauseInterrupted   Cause = "interrupted"
 	CauseTimeout       Cause = "timeout"
 	CauseJournal       Cause = "journal"

@@ -33,6 +33,7 @@ func Merge(reports ...*Report) (*Report, error) {
 		if !reflect.DeepEqual(merged.Selection.Shard, r.Selection.Shard) {
 			merged.Selection.Shard = nil
 		}
+		merged.Selection.Exclude = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged.Selection.Exclude, r.Selection.Exclude))))
 		for _, run := range r.Runs {
 			runs[run.ID] = run
 		}
@@ -53,6 +54,7 @@ func (r *Report) differsFrom(other *Report) string {
 	inventory, selection := other.Inventory, other.Selection
 	// The same hub may be reached through another file, and its ID is compared.
 	inventory.Kubeconfig, inventory.Context, selection.Shard = r.Inventory.Kubeconfig, r.Inventory.Context, r.Selection.Shard
+	selection.Exclude = r.Selection.Exclude // Exclusions add up.
 	switch {
 	case r.Mode != other.Mode || r.Pin != other.Pin:
 		return "mode or pinning"

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -74,15 +75,45 @@ type Run struct {
 	Caller string `json:"caller,omitempty"`
 	Reason string `json:"reason,omitempty"`
 	// Digest is that of the plan that was applied.
-	Digest  string         `json:"digest,omitempty"`
-	DryRun  bool           `json:"dryRun,omitempty"`
-	Force   bool           `json:"force,omitempty"`
-	Wait    *step.Duration `json:"wait,omitempty"`
-	Started time.Time      `json:"started"`
+	Digest string `json:"digest,omitempty"`
+	// Clusters are the members to which that plan was narrowed, if it was.
+	Clusters []string       `json:"clusters,omitempty"`
+	DryRun   bool           `json:"dryRun,omitempty"`
+	Force    bool           `json:"force,omitempty"`
+	Wait     *step.Duration `json:"wait,omitempty"`
+	Brakes   Brakes         `json:"brakes,omitzero"`
+	Started  time.Time      `json:"started"`
 	// Finished is zero if the run was killed, or is still under way.
 	Finished time.Time `json:"finished,omitzero"`
 	// Stopped says what ended the run early.
 	Stopped result.Cause `json:"stopped,omitempty"`
+}
+
+// Brakes are the limits that an invocation was given, written as for the flags of these names.
+// A retry does not inherit them. They are recorded for the commands that are suggested next.
+type Brakes struct {
+	MaxClusters int            `json:"maxClusters,omitempty"`
+	MaxObjects  int            `json:"maxObjects,omitempty"`
+	Waves       string         `json:"waves,omitempty"`
+	MaxFailures string         `json:"maxFailures,omitempty"`
+	MaxOpen     int            `json:"maxOpen,omitempty"`
+	Timeout     *step.Duration `json:"timeout,omitempty"`
+}
+
+// LatestBrakes returns each brake as the newest invocation that had it set it.
+func (r *Report) LatestBrakes() (latest Brakes) {
+	for i := range r.Runs {
+		b := &r.Runs[i].Brakes
+		latest = Brakes{
+			MaxClusters: cmp.Or(b.MaxClusters, latest.MaxClusters),
+			MaxObjects:  cmp.Or(b.MaxObjects, latest.MaxObjects),
+			Waves:       cmp.Or(b.Waves, latest.Waves),
+			MaxFailures: cmp.Or(b.MaxFailures, latest.MaxFailures),
+			MaxOpen:     cmp.Or(b.MaxOpen, latest.MaxOpen),
+			Timeout:     cmp.Or(b.Timeout, latest.Timeout),
+		}
+	}
+	return latest
 }
 
 // LastRun returns the newest invocation.

@@ -33,7 +33,6 @@ func TestWithoutYesOrATerminalNoRequestIsSent(t *testing.T) {
 	addBTPPair(f.member)
 	plan, stuck := f.run(btpArgs("plan")...).exits(0), f.sweepBTP("--wait", "0s").exits(1)
 	f.cli.Stdin = "yes\n"
-	f.cli.Env = append(f.cli.Env, "FLEETSWEEP_YES=true")
 
 	onMember, onHub := f.member.Mark(), f.hub.Mark()
 	for _, args := range [][]string{btpArgs("run"), {"apply", plan.reportPath}, {"retry", stuck.reportPath, "--force"}} {

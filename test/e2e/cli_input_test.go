@@ -92,12 +92,10 @@ func TestSettingsComeFromTheConfigFolderAndNeverTheWorkingFolder(t *testing.T) {
 
 	f.cli.WriteFile(".config/fleetsweep/config.yaml", settings)
 	f.cli.WriteFile("Library/Application Support/fleetsweep/config.yaml", settings)
-	f.cli.Env = append(f.cli.Env, "FLEETSWEEP_REASON=from a variable", "FLEETSWEEP_MAX_CLUSTER=1")
+	f.cli.Env = append(f.cli.Env, "FLEETSWEEP_REASON=from a variable")
 	plan := f.run("plan", "btp-cleanup").exits(0)
 	assert.Equal(t, map[string]result.Outcome{f.member.Name: result.Clean}, plan.outcomes())
 	assert.Equal(t, "from a variable", plan.report().LastRun().Reason)
-	assert.Contains(t, plan.Stderr, "FLEETSWEEP_MAX_CLUSTER is ignored")
-	assert.Contains(t, plan.Stderr, "did you mean FLEETSWEEP_MAX_CLUSTERS?")
 }
 
 func TestApplyFindsTheHubInThePlanButTakesNoTrustFromIt(t *testing.T) {

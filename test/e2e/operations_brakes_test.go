@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,19 +71,68 @@ func TestEachWaveSettlesBeforeTheNextStarts(t *testing.T) {
 func TestMaxFailuresKeepsFewEnoughMembersOpenToBite(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
-	f.member.Create(heldLeftover("a"))
-	clusters := f.member.Endpoints(9, 0)
-	for i, cluster := range clusters {
-		f.hub.Register(fmt.Sprint("trial-", i), cluster.Access)
-	}
-
-	for limit, stuck := range map[string]int{"2": 2, "30%": 3} {
+	clusters := f.registerFailingMembers(10)
+	for limit, failed := range map[string]int{"2": 2, "30%": 3} {
 		run := f.run("run", f.leftoverPolicy(), "--all", "--yes", "--wait", "0s", "--max-failures", limit).exits(1)
-		assert.EqualValues(t, map[result.Outcome]int{result.Stuck: stuck, result.Pending: 10 - stuck}, run.report().Summary, limit)
+		assert.Equal(t, 10-failed, run.report().Summary[result.Pending], limit)
+		assert.Equal(t, 10, run.report().Summary.Unfinished(), limit)
 	}
-	for _, cluster := range clusters[2:] {
+	for _, cluster := range clusters[3:] {
 		assert.Zero(t, cluster.Stats().Requests)
 	}
+}
+
+// registerFailingMembers puts trial-0, trial-1, … in the place of the one member. Each accepts the delete of an object
+// that then stays, so every run changes each member, and finishes none.
+func (f *fixture) registerFailingMembers(n int) []*sandbox.Link {
+	f.member.Create(leftover("a"))
+	f.hub.Delete("secrets", f.member.Name)
+	clusters := f.member.Endpoints(n, 0)
+	for i, cluster := range clusters {
+		cluster.SetHook(func(x *sandbox.Exchange) {
+			if x.IsWrite() {
+				x.Answer(`{"kind": "Status", "apiVersion": "v1", "status": "Success"}`)
+			}
+		})
+		f.hub.Register(fmt.Sprint("trial-", i), cluster.Access)
+	}
+	return clusters
+}
+
+func TestFailedCanaryStopsTheRunAndThePrintedCommandsKeepTheBrakes(t *testing.T) {
+	t.Parallel()
+	f := newHeldFixture(t, 3)
+	const brakes = "--max-clusters 9 --max-objects 8 --waves 1,10%,100% --max-failures 50 --timeout 6h"
+	run := f.run(append([]string{"run", f.leftoverPolicy(), "--all", "--yes", "--wait", "0s"}, strings.Fields(brakes)...)...).exits(1)
+	assert.Equal(t, map[string]string{"member-1": "stuck: finalizer", "member-2": "pending: wave-failed", "member-3": "pending: wave-failed"}, run.verdicts())
+	assert.Equal(t, result.CauseWaveFailed, run.report().LastRun().Stopped)
+
+	shown := f.run("report", run.reportPath).exits(0).Stdout
+	for _, output := range []string{run.Stdout, shown} {
+		assert.Contains(t, output, brakes+" --cluster member-1 --force\n")
+	}
+	forced := f.run(append(suggestedArguments(t, shown, "To force"), "--yes")...).exits(0)
+	assert.Empty(t, leftoversOn(f.member))
+	assert.Equal(t, []string{"member-1"}, f.writtenTo())
+
+	next := f.run(append(suggestedArguments(t, forced.Stdout, "Next"), "--yes", "--wait", "0s")...).exits(1)
+	assert.Equal(t, map[string]string{"member-1": "forced", "member-2": "stuck: finalizer", "member-3": "pending: wave-failed"}, next.verdicts())
+	assert.Empty(t, f.members[2].Audit())
+}
+
+func TestMembersThatTheRunDoesNotChangeStarveNobody(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2)
+	f.member.Create(heldLeftover("a"))
+	f.member.Delete("configmaps", "default/a")
+	f.members[1].Create(leftover("a"))
+	for i := range 4 {
+		f.hub.Register(fmt.Sprint("dead-", i), f.hub.Unreachable())
+	}
+
+	run := f.run("run", f.leftoverPolicy(), "--all", "--yes", "--wait", "0s", "--waves", "1,10%,100%", "--max-failures", "10%").exits(1)
+	assert.EqualValues(t, map[result.Outcome]int{result.Unreachable: 4, result.Stuck: 1, result.Deleted: 1}, run.report().Summary)
+	assert.Empty(t, leftoversOn(f.members[1]))
 }
 
 func TestMembersThatWaitCountAgainstMaxOpenButNotConcurrency(t *testing.T) {

@@ -43,7 +43,7 @@ func TestTheSuggestedCommandsLeadFromAPlanToTheOrphans(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, string(saved), f.run("report", stuck.reportPath, "-o", "json").exits(0).Stdout)
 
-	forced := f.run(append(suggestedArguments(t, stuck.Stdout, "To force"), "--yes")...).exits(1)
+	forced := f.run(append(suggestedArguments(t, stuck.Stdout, "To force"), "--yes")...).exits(0)
 	assert.True(t, f.member.Gone(sandbox.BTPInstances, "shop/db"))
 	assert.NotContains(t, forced.Stdout, "To force")
 

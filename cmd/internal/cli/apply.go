@@ -13,23 +13,31 @@ import (
 )
 
 func newApplyCommand(logs *logging) *cobra.Command {
-	s, access := &sweep{logs: logs}, &accessFlags{}
+	s, access, named := &sweep{logs: logs}, &accessFlags{}, &nameFlags{}
 	var digest string
 	cmd := &cobra.Command{
 		Use:   "apply PLAN.json",
 		Short: "Carry out a saved plan, and no more",
 		Long: `Carry out a saved plan, and no more.
 
-The policy, the members and the inventory come from the plan. Where the hub is reached
-in another way now, pass --kubeconfig or --context; it must still be the same cluster.`,
+The policy, the members and the inventory come from the plan. --cluster and --exclude
+leave members of the plan out, and never add one. Where the hub is reached in another
+way now, pass --kubeconfig or --context; it must still be the same cluster.`,
 		Example: `  # Show the plan, ask, and carry it out
   fleetsweep apply plan.json
 
   # Unattended: only the plan that was approved, behind a canary
-  fleetsweep apply plan.json --yes --digest "$APPROVED" --reason CHG-1234 --waves 1,10%,100% --max-failures 5`,
+  fleetsweep apply plan.json --yes --digest "$APPROVED" --reason CHG-1234 --waves 1,10%,100% --max-failures 5
+
+  # All of the plan but one member
+  fleetsweep apply plan.json --exclude trial-7`,
 		Args:              exactArgs("PLAN.json"),
 		ValidArgsFunction: completeReports,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, err := named.read(cmd)
+			if err != nil {
+				return err
+			}
 			plan, err := loadPlan(args[0], digest)
 			if err != nil {
 				return err
@@ -41,12 +49,13 @@ in another way now, pass --kubeconfig or --context; it must still be the same cl
 				return err
 			}
 			defer s.inventory.Close()
-			return s.apply(plan)
+			return s.apply(plan, names...)
 		},
 	}
 	access.add(cmd)
 	s.add(cmd)
 	s.addWriteFlags(cmd)
+	s.addNarrowingFlags(cmd, named)
 	cmd.Flags().Var(textValue(&digest), "digest", "refuse a plan that does not have this digest, which plan printed")
 	return cmd
 }
@@ -66,20 +75,15 @@ func loadPlan(path, digest string) (*report.Report, error) {
 	return plan, nil
 }
 
-func (s *sweep) apply(plan *report.Report) error {
-	if err := s.confirm(plan, "Apply", approvedMembers(plan)); err != nil {
+// apply carries out a plan, or only its part for the members that are named.
+func (s *sweep) apply(plan *report.Report, names ...string) error {
+	mayChange := func(o result.Outcome) bool {
+		return o == result.Planned || plan.Pin == report.PinClusters && (o == result.Clean || o == result.Kept)
+	}
+	if err := s.confirm(plan, "Apply", s.countMembers(plan, names, mayChange), names...); err != nil {
 		return err
 	}
 	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
-		return engine.Apply(ctx, plan)
+		return engine.Apply(ctx, plan, names...)
 	})
-}
-
-// approvedMembers counts the members that applying the plan may change.
-func approvedMembers(plan *report.Report) int {
-	n := plan.Summary[result.Planned]
-	if plan.Pin == report.PinClusters {
-		n += plan.Summary[result.Clean] + plan.Summary[result.Kept]
-	}
-	return n
 }

@@ -48,6 +48,9 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int, named ..
 		return err
 	}
 	fmt.Fprintln(stderr)
+	if excluded := s.options.Exclude; len(excluded) > 0 {
+		fmt.Fprintln(stderr, "Excluded:", render.Text(strings.Join(excluded, ", ")))
+	}
 	if s.options.Force {
 		fmt.Fprintln(stderr, "With --force, finalizers are removed once the wait is over, so things may live on outside the clusters.")
 	}

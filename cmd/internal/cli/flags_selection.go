@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
@@ -51,6 +53,32 @@ func (f *nameFlags) read(cmd *cobra.Command) ([]string, error) {
 	return both, nil
 }
 
+// addExcludeFlag is for every command that takes up members, so that none passes over an exclusion in the settings.
+func addExcludeFlag(cmd *cobra.Command, names *[]string) {
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(adding(listValue(names, verbatim), nil), "exclude", "leave out the members with these names (repeatable)")
+	})
+}
+
+// addNarrowingFlags declares the flags that narrow the members of a plan or a report.
+func (s *sweep) addNarrowingFlags(cmd *cobra.Command, named *nameFlags) {
+	named.declare(cmd.Flags())
+	addExcludeFlag(cmd, &s.options.Exclude)
+	completeFlag(cmd, "cluster", completeReportedMembers)
+	completeFlag(cmd, "exclude", completeReportedMembers)
+}
+
+// countMembers counts the members of a report that are wanted, and that neither names nor exclusions leave out.
+func (s *sweep) countMembers(r *report.Report, names []string, wanted func(result.Outcome) bool) (n int) {
+	named, excluded := sets.New(names...), sets.New(s.options.Exclude...).Insert(r.Selection.Exclude...)
+	for i := range r.Clusters {
+		if c := &r.Clusters[i]; wanted(c.Outcome) && (len(named) == 0 || named.Has(c.Name)) && !excluded.Has(c.Name) {
+			n++
+		}
+	}
+	return n
+}
+
 // selectionFlags choose members.
 type selectionFlags struct {
 	named     nameFlags
@@ -65,10 +93,10 @@ func (f *selectionFlags) add(cmd *cobra.Command, source *inventoryFlags) {
 		f.named.declare(flags)
 		// To let the last one win, as kubectl does, would widen the selection.
 		flags.VarP(repeatedValue(&f.selectors, "selector"), "selector", "l", "only the members with these labels (repeatable)")
-		flags.Var(listValue(&s.Exclude, verbatim), "exclude", "leave out the members with these names (repeatable)")
 		flags.Var(optionalDurationValue(&s.OlderThan), "older-than", "only the members older than this, such as 14d")
 		flags.Var(parsedValue(&s.Shard, "I/N", inventory.ParseShard), "shard", "only part I of N of the fleet; I counts from 0")
 	})
+	addExcludeFlag(cmd, &s.Exclude)
 	completeFlag(cmd, "cluster", source.completeMembers)
 	completeFlag(cmd, "exclude", source.completeMembers)
 }

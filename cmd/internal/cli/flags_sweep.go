@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -51,14 +54,19 @@ func (s *sweep) addWriteFlags(cmd *cobra.Command) {
 		flags.Var(&value{kind: "list", set: func(text string) (err error) {
 			o.Waves, err = fleet.ParseWaves(text)
 			return err
-		}}, "waves", "go in waves that each settle before the next, such as 1,10%,100%")
+		}}, "waves", "go in waves, such as 1,10%,100%; stop after one in which no changed member finished")
 		flags.Var(parsedValue(&o.MaxFailures, "N|N%", fleet.ParseShare), "max-failures",
-			"start no more members once this many are unfinished (default: no limit)")
+			"stop after this many changed members have failed; at most so many run at once (default: no limit)")
 	})
 }
 
 func addSetFlag(cmd *cobra.Command, pairs *[]string) {
 	addSettings(cmd, func(flags *pflag.FlagSet) {
-		flags.Var(repeatedValue(pairs, "key=value"), "set", "a parameter of the policy (repeatable)")
+		// A parameter may be an exception, which giving another parameter must not drop.
+		overridden := func(pair string) bool {
+			key, _, _ := strings.Cut(strings.TrimSpace(pair), "=")
+			return slices.ContainsFunc(*pairs, func(given string) bool { return strings.HasPrefix(given, key+"=") })
+		}
+		flags.Var(adding(repeatedValue(pairs, "key=value"), overridden), "set", "a parameter of the policy (repeatable)")
 	})
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
@@ -49,8 +49,7 @@ The new report carries over every member and decision, so it is the whole story.
 	access.add(cmd)
 	s.add(cmd)
 	s.addWriteFlags(cmd)
-	named.declare(cmd.Flags())
-	completeFlag(cmd, "cluster", completeReportedMembers)
+	s.addNarrowingFlags(cmd, named)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing; show what is left, and what --force would strip")
 	return cmd
 }
@@ -60,11 +59,8 @@ func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error
 		if err := s.checkConsent(); err != nil {
 			return err
 		}
-		members := sets.New(options.Names...).Len()
-		if members == 0 {
-			members = previous.Summary.Unfinished()
-		}
-		if members == 0 {
+		members := s.countMembers(previous, options.Names, func(o result.Outcome) bool { return len(options.Names) > 0 || !o.Finished() })
+		if len(options.Names) == 0 && previous.Summary.Unfinished() == 0 {
 			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. Name one with --cluster to take it up again.")
 		} else if err := s.confirm(previous, "Retry", members, options.Names...); err != nil {
 			return err

@@ -42,11 +42,13 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 			if isShellSupport(cmd) {
 				return nil
 			}
+			if err := checkVariables(cmd.Root()); err != nil {
+				return err
+			}
 			if err := loadSettings(cmd); err != nil {
 				return err
 			}
 			logs.start(cmd)
-			warnOfIgnoredVariables(cmd)
 			return nil
 		},
 	}

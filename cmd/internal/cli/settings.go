@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
@@ -16,7 +13,6 @@ import (
 
 const (
 	configFlag        = "config"
-	variablePrefix    = "FLEETSWEEP"
 	settingAnnotation = "fleetsweep.io/setting"
 )
 
@@ -54,10 +50,6 @@ func allFlags(root *cobra.Command) map[string]*pflag.Flag {
 	return flags
 }
 
-func variableOf(setting string) string {
-	return variablePrefix + "_" + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
-}
-
 // loadSettings fills the settings of cmd that no flag has given, from the environment or else the file. Their
 // Changed stays false, so it still tells what was on the command line.
 func loadSettings(cmd *cobra.Command) error {
@@ -75,7 +67,14 @@ func loadSettings(cmd *cobra.Command) error {
 	}
 
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if err != nil || flag.Changed || !isSetting(flag) {
+		if err != nil || !isSetting(flag) {
+			return
+		}
+		if list, ours := flag.Value.(*value); ours && list.adds {
+			err = addUp(flag, list.overridden, file[flag.Name])
+			return
+		}
+		if flag.Changed {
 			return
 		}
 		switch found := layers.Get(flag.Name).(type) {
@@ -88,38 +87,30 @@ func loadSettings(cmd *cobra.Command) error {
 	return err
 }
 
-func fill(flag *pflag.Flag, origin string, values ...string) error {
-	for _, text := range values {
-		err := flag.Value.Set(text)
-		if errors.Is(err, strconv.ErrSyntax) && flag.Value.Type() == "bool" {
-			err = errors.New("use true or false")
+// addUp adds the values of the environment, and then those of the file, to a flag's.
+func addUp(flag *pflag.Flag, overridden func(string) bool, inFile fileEntry) error {
+	layers := []fileEntry{inFile}
+	if text, found := os.LookupEnv(variableOf(flag.Name)); found {
+		layers = slices.Insert(layers, 0, fileEntry{where: variableOf(flag.Name), values: []string{text}})
+	}
+	for _, layer := range layers {
+		if overridden != nil {
+			layer.values = slices.DeleteFunc(layer.values, overridden)
 		}
-		if err != nil {
-			return fmt.Errorf("%s: invalid value %q for %s: %w", origin, text, flag.Name, err)
+		if err := fill(flag, layer.where, layer.values...); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// warnOfIgnoredVariables points out a misspelt variable, which may have been meant as a brake.
-func warnOfIgnoredVariables(cmd *cobra.Command) {
-	variables := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		// Kubernetes gives each Pod variables for the Services beside it, such as FLEETSWEEP_SERVICE_HOST.
-		return !strings.HasPrefix(name, variablePrefix+"_") || name == variableOf(configFlag) ||
-			strings.Contains(name, "_SERVICE_") || strings.Contains(name, "_PORT")
-	})
-	if len(variables) == 0 {
-		return
-	}
-	flags := allFlags(cmd.Root())
-	for _, variable := range variables {
-		name, _, _ := strings.Cut(variable, "=")
-		key := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(name, variablePrefix+"_"), "_", "-"))
-		if err := checkSetting(flags, key, variableOf); err != nil {
-			zerolog.Ctx(cmd.Context()).Warn().Msgf("%s is ignored: %v", name, err)
+func fill(flag *pflag.Flag, origin string, values ...string) error {
+	for _, text := range values {
+		if err := flag.Value.Set(text); err != nil {
+			return fmt.Errorf("%s: invalid value %q for %s: %w", origin, text, flag.Name, err)
 		}
 	}
+	return nil
 }
 
 // checkSetting says why key is not a setting. spell gives a setting's name as the user has to write it.

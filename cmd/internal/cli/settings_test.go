@@ -106,7 +106,7 @@ func TestBadSettingsFileNamesTheLine(t *testing.T) {
 		"qps: 1\n---\nqps: 2\n":           "config.yaml:3: qps is already set at ",
 		"\nmax-open: many\n":              `config.yaml:2: invalid value "many" for max-open: use a whole number`,
 		"max-clusters: 0\n":               "1 or more",
-		"include-hub: yes\n":              "use true or false",
+		"include-hub: yes\n":              "true or false",
 		"selector: {env: dev}\n":          "config.yaml:1: selector takes a value or a list of values",
 		"namespace: [a, b]\n":             "config.yaml:1: namespace takes one value",
 		"selector:\n":                     "config.yaml:1: selector: the value is empty",

@@ -25,6 +25,10 @@ type value struct {
 	text string
 	// repeatable says that each use adds to the ones before.
 	repeatable bool
+	// adds says that the environment and the settings file add their values to the flag's, but for those that
+	// overridden, if set, reports as given already.
+	adds       bool
+	overridden func(string) bool
 	set        func(string) error
 }
 
@@ -55,7 +59,7 @@ func parsedValue[T comparable](target *T, kind string, parse func(string) (T, er
 }
 
 // listValue takes a flag that is repeated, a list with commas, or both.
-func listValue[T any](target *[]T, parse func(string) (T, error)) pflag.Value {
+func listValue[T any](target *[]T, parse func(string) (T, error)) *value {
 	return &value{kind: "list", repeatable: true, set: func(text string) error {
 		for item := range strings.SplitSeq(text, ",") {
 			if item = strings.TrimSpace(item); item == "" {
@@ -72,11 +76,17 @@ func listValue[T any](target *[]T, parse func(string) (T, error)) pflag.Value {
 }
 
 // repeatedValue takes a flag that is repeated, and whose values may have commas in them.
-func repeatedValue(target *[]string, kind string) pflag.Value {
+func repeatedValue(target *[]string, kind string) *value {
 	return &value{kind: kind, repeatable: true, set: func(text string) error {
 		*target = append(*target, text)
 		return nil
 	}}
+}
+
+// adding makes a list add up over the flag, the environment and the settings file.
+func adding(list *value, overridden func(string) bool) *value {
+	list.adds, list.overridden = true, overridden
+	return list
 }
 
 func verbatim(text string) (string, error) { return text, nil }

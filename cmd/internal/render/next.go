@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
 // suggestion is a command that is ready to paste into a shell.
@@ -30,12 +32,14 @@ func (v *view) lookCommands() []suggestion {
 	return look
 }
 
-// nextCommands carry the job on. The last is the one to run, and forces only where a plan was made with force.
+// nextCommands carry the job on, with the brakes that it had. The last is the one to run, and forces only where a
+// plan was made with force.
 func (v *view) nextCommands() []suggestion {
 	r, run := v.whole, v.whole.LastRun()
 	if v.ReportPath == "" {
 		return nil
 	}
+	brakes := brakeFlags(r.LatestBrakes())
 	var flags []string
 	var others []suggestion
 	verb := "retry"
@@ -43,27 +47,74 @@ func (v *view) nextCommands() []suggestion {
 	case v.isPlan() && r.Summary[result.Planned] > 0 && !run.Finished.IsZero():
 		verb, flags = "apply", []string{"--digest", r.Digest()}
 		if r.Summary.Unfinished() > 0 { // apply would leave those members alone
-			others = append(others, v.suggest("Plan rest", "retry"))
+			others = append(others, v.suggest("Plan rest", "retry", brakes...))
 		}
 		if run.Wait != nil {
 			flags = append(flags, "--wait", run.Wait.String())
 		}
 		if run.Force {
-			return append(others, v.suggest("Next", verb, append(flags, "--force")...))
+			return append(others, v.suggest("Next", verb, slices.Concat(flags, brakes, []string{"--force"})...))
 		}
 	case r.Summary.Unfinished() == 0:
 		return nil
 	case v.isPlan():
-		return []suggestion{v.suggest("Next", verb)}
+		return []suggestion{v.suggest("Next", verb, brakes...)}
 	case !slices.ContainsFunc(r.Clusters, retryCanFinish):
-		return []suggestion{v.suggest("Next", verb, "--dry-run")}
+		return []suggestion{v.suggest("Next", verb, append(brakes, "--dry-run")...)}
 	case run.Wait != nil && !run.Force: // a wait that was cut for force is too short for an operator
 		flags = []string{"--wait", run.Wait.String()}
 	}
-	if slices.ContainsFunc(r.Clusters, func(c result.Cluster) bool { return len(forceable(&c)) > 0 }) {
-		others = append(others, v.suggest("To force", verb, append(flags, "--force")...))
+	flags = append(flags, brakes...)
+	if names, all := v.membersToForce(); len(names) > 0 {
+		label := "To force"
+		if len(names) < all {
+			label += fmt.Sprintf(" %d of %s", len(names), number(all))
+		}
+		force := []string{"--cluster", shellQuote(strings.Join(names, ",")), "--force"}
+		others = append(others, v.suggest(label, verb, slices.Concat(flags, force)...))
 	}
 	return append(others, v.suggest("Next", verb, flags...))
+}
+
+// maxNamesLength keeps the command that forces members short enough to read before it is run.
+const maxNamesLength = 200
+
+// membersToForce returns the first names of the shown members that force would free, and how many there are in all.
+func (v *view) membersToForce() (names []string, all int) {
+	var length int
+	for i := range v.shown.Clusters {
+		c := &v.shown.Clusters[i]
+		if len(forceable(c)) == 0 {
+			continue
+		}
+		all++
+		// --cluster would read such a name as that of other members.
+		if strings.Contains(c.Name, ",") || strings.TrimSpace(c.Name) != c.Name {
+			continue
+		}
+		if length += len(c.Name) + 1; len(names) == 0 || length <= maxNamesLength {
+			names = append(names, c.Name)
+		}
+	}
+	return names, all
+}
+
+func brakeFlags(b report.Brakes) (flags []string) {
+	for _, flag := range []struct{ name, value string }{
+		{"--max-clusters", strconv.Itoa(b.MaxClusters)},
+		{"--max-objects", strconv.Itoa(b.MaxObjects)},
+		{"--waves", b.Waves},
+		{"--max-failures", b.MaxFailures},
+		{"--max-open", strconv.Itoa(b.MaxOpen)},
+	} {
+		if flag.value != "" && flag.value != "0" {
+			flags = append(flags, flag.name, shellQuote(flag.value))
+		}
+	}
+	if b.Timeout != nil {
+		flags = append(flags, "--timeout", b.Timeout.String())
+	}
+	return flags
 }
 
 func (v *view) suggest(label, verb string, flags ...string) suggestion {

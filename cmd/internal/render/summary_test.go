@@ -71,15 +71,26 @@ func TestSummaryEndsWithTheNextCommand(t *testing.T) {
 	})
 	t.Run("force is offered, but is not the default", func(t *testing.T) {
 		out := summary(t, smallRun(), o)
-		assert.Contains(t, out, "fleetsweep retry r.json --force\n")
+		assert.Contains(t, out, "fleetsweep retry r.json --cluster trial-3 --force\n")
 		assert.Equal(t, "fleetsweep retry r.json", lastCommand(out))
+	})
+	t.Run("each brake is kept as it was last given", func(t *testing.T) {
+		r := smallRun()
+		r.LastRun().Brakes = report.Brakes{MaxFailures: "5%"}
+		r.Runs = append([]report.Run{{Brakes: report.Brakes{MaxObjects: 7, MaxFailures: "1"}}}, r.Runs...)
+		assert.Equal(t, "fleetsweep retry r.json --max-objects 7 --max-failures 5%", lastCommand(summary(t, r, o)))
+	})
+	t.Run("force names no member that --cluster would take for others", func(t *testing.T) {
+		r := smallRun()
+		r.Clusters[2].Name = "a,b"
+		assert.NotContains(t, summary(t, r, o), "To force")
 	})
 	t.Run("force is not offered where it would not help", func(t *testing.T) {
 		forbidden, earlier := smallRun(), smallRun()
 		forbidden.Clusters[2].Decisions[0].Forceable = false
 		earlier.Clusters[2].Decisions[0].Run = "run-0"
-		assert.NotContains(t, summary(t, forbidden, o), "r.json --force")
-		assert.NotContains(t, summary(t, earlier, o), "r.json --force")
+		assert.NotContains(t, summary(t, forbidden, o), "To force")
+		assert.NotContains(t, summary(t, earlier, o), "To force")
 	})
 	t.Run("a member that was not approved is planned first", func(t *testing.T) {
 		r := newReport(report.ModeRun, because(member("a", result.Blocked, 0, 1), result.CauseNotApproved, ""))
