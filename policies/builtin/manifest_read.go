@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -22,8 +22,7 @@ import (
 const (
 	manifestMaxBytes   = 64 << 20
 	manifestMaxObjects = 20_000
-	// manifestMaxField bounds each part of an identity, since aliases can repeat one long text for every object.
-	manifestMaxField = 512
+	manifestMaxField   = 512
 )
 
 var manifestKind = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
@@ -31,9 +30,7 @@ var manifestKind = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9]*$`)
 // manifestReader takes the identities out of manifest files.
 type manifestReader struct {
 	objects []identity
-	// bytes and documents count towards the limits. A List is a document, since aliases can repeat it for free.
-	bytes     int64
-	documents int
+	bytes   int64
 }
 
 // readManifest reads a file, or the manifest files in a folder and below. It returns at least one object.
@@ -83,87 +80,44 @@ func (r *manifestReader) readFile(name string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, manifestMaxBytes-r.bytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), manifestMaxBytes-r.bytes+1))
 	if err != nil {
 		return err
 	}
 	if r.bytes += int64(len(text)); r.bytes > manifestMaxBytes {
 		return fmt.Errorf("the manifest is larger than %d MiB: split it", manifestMaxBytes>>20)
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if node := document.Content[0]; node.Tag != "!!null" {
-			if err := r.add(node, manifestDocument{}); err != nil {
-				return err
-			}
-		}
-	}
+	// Files that were joined each bring their own byte-order mark.
+	return decodeManifest(strings.ReplaceAll(string(text), "\ufeff", ""), r.add)
 }
 
-type manifestDocument struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   struct {
-		Name      string `yaml:"name"`
-		Namespace string `yaml:"namespace"`
-	} `yaml:"metadata"`
-	Items yaml.Node `yaml:"items"`
-}
-
-// add reads an object or a List over the defaults in d: the items of a typed List need not say what they are.
-func (r *manifestReader) add(node *yaml.Node, d manifestDocument) error {
-	if r.documents++; r.documents > manifestMaxObjects {
+func (r *manifestReader) add(o *manifestObject) error {
+	if len(r.objects) == manifestMaxObjects {
 		return fmt.Errorf("the manifest has more than %d objects: split it", manifestMaxObjects)
 	}
-	if node.ShortTag() != "!!map" {
-		return fmt.Errorf("line %d: this is not a Kubernetes object", node.Line)
-	}
-	if err := node.Decode(&d); err != nil {
+	if err := o.check(); err != nil {
 		return err
 	}
-	if itemKind, isList := strings.CutSuffix(d.Kind, "List"); isList && (itemKind == "" || d.Items.Kind != 0 && d.Metadata.Name == "") {
-		var items []yaml.Node
-		if err := d.Items.Decode(&items); err != nil {
-			return fmt.Errorf("line %d: the items of a List must be a list", d.Items.Line)
-		}
-		for i := range items {
-			if err := r.add(&items[i], manifestDocument{APIVersion: d.APIVersion, Kind: itemKind}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	id, err := d.identity()
-	if err != nil {
-		return fmt.Errorf("line %d: %w", node.Line, err)
-	}
-	r.objects = append(r.objects, id)
+	r.objects = append(r.objects, o.identity())
 	return nil
 }
 
-func (d *manifestDocument) identity() (identity, error) {
-	if max(len(d.APIVersion), len(d.Kind), len(d.Metadata.Namespace), len(d.Metadata.Name)) > manifestMaxField {
-		return identity{}, fmt.Errorf("an apiVersion, kind, namespace or name has at most %d characters", manifestMaxField)
+// check refuses what no cluster could hold. Such an object would pass for one that is gone.
+func (o *manifestObject) check() error {
+	if max(len(o.APIVersion), len(o.Kind), len(o.Metadata.Namespace), len(o.Metadata.Name)) > manifestMaxField {
+		return fmt.Errorf("an apiVersion, kind, namespace or name has at most %d characters", manifestMaxField)
 	}
-	version, err := schema.ParseGroupVersion(d.APIVersion)
-	id := identity{Group: version.Group, Kind: d.Kind, Namespace: d.Metadata.Namespace, Name: d.Metadata.Name}
-	switch {
+	switch version, err := schema.ParseGroupVersion(o.APIVersion); {
 	case version.Group == "kustomize.config.k8s.io":
-		return id, errors.New("this is input to kustomize: give the output of kustomize build")
-	case err != nil || version.Version == "" || d.Kind == "":
-		return id, errors.New("an object needs an apiVersion, such as apps/v1, and a kind")
-	// A kind that no cluster could serve would pass for one whose CRD is gone.
+		return errors.New("this is input to kustomize: give the output of kustomize build")
+	case err != nil || version.Version == "" || o.Kind == "":
+		return errors.New("an object needs an apiVersion, such as apps/v1, and a kind")
 	case version.Group == "" && version.Version != "v1", version.Group != "" && len(validation.IsDNS1123Subdomain(version.Group)) > 0:
-		return id, fmt.Errorf("the apiVersion %q is not GROUP/VERSION", d.APIVersion)
-	case !manifestKind.MatchString(d.Kind):
-		return id, fmt.Errorf("%q is not a kind, such as ConfigMap", d.Kind)
+		return fmt.Errorf("the apiVersion %q is not GROUP/VERSION", o.APIVersion)
+	case !manifestKind.MatchString(o.Kind):
+		return fmt.Errorf("%q is not a kind, such as ConfigMap", o.Kind)
 	}
-	return id, id.check()
+	return o.identity().check()
 }
 
 func (id identity) check() error {

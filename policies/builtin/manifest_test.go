@@ -28,13 +28,18 @@ func writeManifest(t *testing.T, files map[string]string) string {
 
 func TestManifestIsReadAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
-		"plain":           configMapA,
-		"CRLF and a mark": "\ufeff" + strings.ReplaceAll("---\n"+configMapA, "\n", "\r\n"),
-		"empty documents": "# head\n---\n\n---\n# only a comment\n---\n" + configMapA + "---\n",
-		"JSON":            "{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"ConfigMap\",\n\t\"metadata\": {\"name\": \"a\"}\n}",
-		"a List":          "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n",
-		"a typed List":    "apiVersion: v1\nkind: ConfigMapList\nitems:\n- metadata: {name: a}\n",
-		"an empty List":   "apiVersion: v1\nkind: List\n---\n" + configMapA,
+		"plain":                  configMapA,
+		"CRLF and a mark":        "\ufeff" + strings.ReplaceAll("---\n"+configMapA, "\n", "\r\n"),
+		"empty documents":        "# head\n---\n\n---\n# only a comment\n---\n" + configMapA + "---\n",
+		"JSON":                   "{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"ConfigMap\",\n\t\"metadata\": {\"name\": \"a\"}\n}",
+		"JSON escapes":           `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"x": "\/\ud83d\ude00 &a *a"}}`,
+		"JSON after a separator": "---\n" + `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"x": "\/"}}`,
+		"UTF-16":                 "\xff\xfe" + strings.Join(strings.Split(configMapA, ""), "\x00") + "\x00",
+		"aliases":                "apiVersion: v1\nkind: ConfigMap\ndata: &d {name: a}\nmetadata: *d\n",
+		"a repeated key":         configMapA + "data: {x: a, x: b}\n",
+		"a List":                 "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n",
+		"a typed List":           "apiVersion: v1\nkind: ConfigMapList\nitems:\n- metadata: {name: a}\n",
+		"an empty List":          "apiVersion: v1\nkind: List\n---\n" + configMapA,
 		"a List in a List": "apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: List\n  items:\n" +
 			"  - {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n",
 	} {
@@ -49,27 +54,31 @@ func TestManifestIsReadAsPeopleSaveIt(t *testing.T) {
 func TestManifestFolderIsReadWithoutHiddenAndOtherFiles(t *testing.T) {
 	objects, err := readManifest(writeManifest(t, map[string]string{
 		"a.yaml": configMapA, "README.md": "# text", ".git/c.yaml": "x",
-		"sub/b.YML": "apiVersion: example.com/v1\nkind: AllowList\nmetadata: {name: b, namespace: n}\nitems: [1]\n",
+		"sub/b.YML": "apiVersion: example.com/v1\nkind: AllowList\nmetadata: {name: b, namespace: ns}\nitems: [1]\n",
 	}))
 	require.NoError(t, err)
-	assert.Equal(t, []identity{{Kind: "ConfigMap", Name: "a"}, {"example.com", "AllowList", "n", "b"}}, objects)
+	assert.Equal(t, []identity{{Kind: "ConfigMap", Name: "a"}, {"example.com", "AllowList", "ns", "b"}}, objects)
 }
 
 func TestBadManifestIsRefusedWithItsPlace(t *testing.T) {
 	for want, text := range map[string]string{
-		"holds no object":                         "# nothing\n---\n",
-		"m.yaml: yaml: line":                      configMapA + "---\nkind: [\n",
-		"line 6: this is not a Kubernetes object": configMapA + "---\nsome text\n",
-		`line 5: mapping key "apiVersion"`:        configMapA + configMapA,
-		"needs an apiVersion":                     "kind: ConfigMap\nmetadata: {name: a}\n",
-		"is not GROUP/VERSION":                    "apiVersion: apps\nkind: Deployment\nmetadata: {name: a}\n",
-		"is not a kind":                           "apiVersion: v1\nkind: Secret.\nmetadata: {name: a}\n",
-		"has no metadata.name":                    "apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-}\n",
-		"render it first":                         "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: '${NS}'}\n",
-		"kustomize build":                         "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
-		"must be a list":                          "apiVersion: v1\nkind: List\nitems: 3\n",
-		"at most 512 characters":                  "apiVersion: v1\nkind: Pod\nmetadata: {name: " + strings.Repeat("a", 513) + "}\n",
-		"more than 20000 objects":                 "&all {apiVersion: v1, kind: List, items: [*all, *all]}\n",
+		"holds no object": "# nothing\n---\n",
+		"m.yaml: the document that starts at line 6": configMapA + "---\nkind: [\n",
+		"line 6: this is not a Kubernetes object":    configMapA + "---\nsome text\n",
+		"put a line with --- between them":           configMapA + configMapA,
+		"needs an apiVersion":                        "kind: ConfigMap\nmetadata: {name: a}\n",
+		"is not GROUP/VERSION":                       "apiVersion: apps\nkind: Deployment\nmetadata: {name: a}\n",
+		"is not a kind":                              "apiVersion: v1\nkind: Secret.\nmetadata: {name: a}\n",
+		"has no metadata.name":                       "apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-}\n",
+		"render it first":                            "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: '${NS}'}\n",
+		"kustomize build":                            "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
+		"must be a list":                             "apiVersion: v1\nkind: List\nitems: 3\n",
+		"at most 512 characters":                     "apiVersion: v1\nkind: Pod\nmetadata: {name: " + strings.Repeat("a", 513) + "}\n",
+		"more than 20000 objects":                    strings.Repeat(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}`, 20_001),
+		"its aliases make it":                        "&all {apiVersion: v1, kind: List, items: [*all, *all]}\n",
+		"times as large":                             configMapA + "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 1<<16) + "]\n",
+		"nested more than 10 deep":                   strings.Repeat(`{"kind":"List","items":[`, 11) + strings.Repeat("]}", 11),
+		"like 123 or no in quotes":                   "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: no}\n",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := readManifest(writeManifest(t, map[string]string{"m.yaml": text}))
@@ -80,7 +89,7 @@ func TestBadManifestIsRefusedWithItsPlace(t *testing.T) {
 
 func TestManifestIsSavedWithoutBodiesAndShownInOrder(t *testing.T) {
 	root := writeManifest(t, map[string]string{"m.yaml": `
-{apiVersion: v1, kind: Namespace, metadata: {name: n}}
+{apiVersion: v1, kind: Namespace, metadata: {name: ns}}
 ---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}}
 ---
