@@ -132,7 +132,7 @@ func (l *layout) member(record *kube.Object) Member {
 		m.Name = record.Namespace + "/" + m.Name
 	}
 	for key, value := range record.Annotations {
-		if strings.HasPrefix(key, annotationPrefix) {
+		if strings.HasPrefix(strings.ToLower(key), annotationPrefix) {
 			if m.Annotations == nil {
 				m.Annotations = map[string]string{}
 			}

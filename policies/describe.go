@@ -78,6 +78,6 @@ func (p *Parameter) standIn() string {
 	case p.Type == Duration:
 		return "1h"
 	default:
-		return "example.com" // passes for a name, a label and a resource
+		return "example" // passes for a name, a namespace, a label and a resource
 	}
 }

@@ -133,7 +133,7 @@ func TestAFaultIsRefusedWithItsLine(t *testing.T) {
 		{"{resource: orders.example.com, all: true}", "{resource: pods}", 15, "say all: true"},
 		{"{resource: orders.example.com, all: true}", `{resource: pods, names: ["*"]}`, 15, "say all: true"},
 		{"{resource: orders.example.com, all: true}", "{resource: namespaces, all: true, exceptNamespaces: [a]}", 15, "use exceptNames"},
-		{"resource: widgets.example.com", "resource: widgets", 9, "with its group"},
+		{"resource: widgets.example.com", "resource: widgets,gadgets", 9, "name one resource"},
 		{"resource: widgets.example.com", "resource: secrets", 20, "no Secret data"},
 		{"then: keep", "then: Keep", 17, "Unsupported value"},
 		{"wait: 5m", "params: {a: b}", 18, "unknown key"},

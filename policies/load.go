@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // Limits on a policy file, together with all that it includes.
@@ -102,7 +104,16 @@ func (l *loader) build(p *loaded, src *source, bind binder) (err error) {
 		}
 	}
 	p.rules, err = p.Build(p.values, src.Text)
+	p.rules = p.rules.mapSteps(withOptionalGuards)
 	return err
+}
+
+// withOptionalGuards is for the steps of a built-in policy, in which no resource's name is a typing error.
+func withOptionalGuards(s *step.Step) {
+	s.Unless = slices.Clone(s.Unless)
+	for i := range s.Unless {
+		s.Unless[i].Optional = !step.IsBuiltIn(step.ParseResource(s.Unless[i].Exists.Resource))
+	}
 }
 
 func (l *loader) loadFile(src *source, bind binder) (_ *loaded, err error) {

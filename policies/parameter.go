@@ -98,6 +98,16 @@ func CheckPatterns(list string) error {
 	return nil
 }
 
+// CheckNamespaces is the Check of a List of namespaces, or of patterns with *.
+func CheckNamespaces(list string) error {
+	for _, item := range SplitList(list) {
+		if err := step.CheckNamespace(item); err != nil {
+			return fmt.Errorf("%.64q: %w", item, err)
+		}
+	}
+	return nil
+}
+
 // Values are the values of a policy's parameters, by name. An optional one that is unset is missing.
 type Values map[string]string
 

@@ -14,7 +14,7 @@ import (
 )
 
 func withParameter(parameter, filter string) string {
-	return head + "  parameters: [" + parameter + "]\n  steps:\n    - name: a\n      delete:\n        - resource: pods\n          " + filter + "\n"
+	return head + "  parameters: [" + parameter + "]\n  steps:\n    - name: a\n      delete:\n        - resource: roles\n          " + filter + "\n"
 }
 
 func TestAValueFillsItsPlace(t *testing.T) {
@@ -30,7 +30,7 @@ func TestAValueFillsItsPlace(t *testing.T) {
 		{"{name: v, type: list}", "selector: team in (${v})", "a,b", step.Target{Selector: "team in (a,b)"}},
 		{"{name: v}", "selector: team=${v}", "web", step.Target{Selector: "team=web"}},
 	} {
-		c.want.Resource = "pods"
+		c.want.Resource = "roles"
 		steps := stepsOf(t, withParameter(c.parameter, c.filter), map[string]string{"v": c.value})
 		assert.Equal(t, []step.Target{c.want}, steps[0].Delete, c.filter)
 	}

@@ -10,18 +10,23 @@ import (
 
 // Named returns the rules with their steps' names after a prefix and a slash.
 func (r Rules) Named(prefix string) Rules {
-	rename := func(steps []step.Step) []step.Step {
+	return r.mapSteps(func(s *step.Step) { s.Name = prefix + "/" + s.Name })
+}
+
+// mapSteps returns rules that yield a changed copy of each step.
+func (r Rules) mapSteps(change func(*step.Step)) Rules {
+	changed := func(steps []step.Step) []step.Step {
 		steps = slices.Clone(steps)
 		for i := range steps {
-			steps[i].Name = prefix + "/" + steps[i].Name
+			change(&steps[i])
 		}
 		return steps
 	}
-	r.Steps = rename(r.Steps)
+	r.Steps = changed(r.Steps)
 	if resolve := r.Resolve; resolve != nil {
 		r.Resolve = func(ctx context.Context, env Env) (Resolution, error) {
 			resolution, err := resolve(ctx, env)
-			resolution.Steps = rename(resolution.Steps)
+			resolution.Steps = changed(resolution.Steps)
 			return resolution, err
 		}
 	}

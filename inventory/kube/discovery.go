@@ -3,22 +3,31 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 )
 
 // Served is a resource that a cluster serves.
 type Served struct {
 	Resource
+	Singular   string
+	Short      []string
 	Namespaced bool
+	// MultiVersion says that it is served in several versions, between which a webhook may convert.
+	MultiVersion bool
 	// Deletable says that its objects can be listed and deleted.
 	Deletable bool
+}
+
+// Names returns every name that the resource goes by.
+func (s Served) Names() names.Resource {
+	return names.Resource{Group: s.Group, Version: s.Version, Plural: s.Name, Singular: s.Singular, Kind: s.Kind, Short: s.Short}
 }
 
 // Catalog is what discovery says.
@@ -88,12 +97,17 @@ func newCatalog(groups []apidiscoveryv2.APIGroupDiscovery) *Catalog {
 			}
 			for _, found := range version.Resources {
 				key := schema.GroupResource{Group: group.Name, Resource: found.Resource}
-				if _, seen := c.index[key]; seen || found.ResponseKind == nil {
+				if i, seen := c.index[key]; seen {
+					c.Resources[i].MultiVersion = true
+					continue
+				} else if found.ResponseKind == nil {
 					continue
 				}
 				c.index[key] = len(c.Resources)
 				c.Resources = append(c.Resources, Served{
 					Resource:   Resource{Group: group.Name, Version: version.Version, Name: found.Resource, Kind: found.ResponseKind.Kind},
+					Singular:   found.SingularResource,
+					Short:      found.ShortNames,
 					Namespaced: found.Scope == apidiscoveryv2.ScopeNamespace,
 					Deletable:  slices.Contains(found.Verbs, "list") && slices.Contains(found.Verbs, "delete"),
 				})
@@ -101,54 +115,4 @@ func newCatalog(groups []apidiscoveryv2.APIGroupDiscovery) *Catalog {
 		}
 	}
 	return c
-}
-
-// resolve finds the version to read a resource by, or ErrAbsent. The CRD is consulted where discovery does
-// not have the resource, or is in doubt; converts says that it has a conversion webhook.
-func (r *Reader) resolve(ctx context.Context, resource schema.GroupResource, doubt bool) (_ Served, converts bool, _ error) {
-	catalog, err := r.Discover(ctx)
-	if err != nil {
-		return Served{}, false, err
-	}
-	served, discovered := catalog.Find(resource)
-	if discovered && !doubt {
-		return served, false, nil
-	}
-	if err := catalog.Unavailable(resource.Group); err != nil && !discovered {
-		return Served{}, false, err
-	}
-	crd, err := r.Get(ctx, CRDs, "", resource.String())
-	switch {
-	case err == nil:
-		return servedByCRD(crd)
-	case discovered:
-		return served, false, nil
-	case errors.Is(err, ErrNotFound):
-		return Served{}, false, fmt.Errorf("%s: %w", resource, ErrAbsent)
-	default:
-		return Served{}, false, err
-	}
-}
-
-// servedByCRD prefers the storage version, which needs no conversion.
-func servedByCRD(o *Object) (_ Served, converts bool, _ error) {
-	crd, err := Decode[apiextensionsv1.CustomResourceDefinition](o)
-	if err != nil {
-		return Served{}, false, err
-	}
-	spec := &crd.Spec
-	served := Served{
-		Resource:   Resource{Group: spec.Group, Name: spec.Names.Plural, Kind: spec.Names.Kind},
-		Namespaced: spec.Scope == apiextensionsv1.NamespaceScoped,
-		Deletable:  true,
-	}
-	for _, version := range spec.Versions {
-		if version.Served && (version.Storage || served.Version == "") {
-			served.Version = version.Name
-		}
-	}
-	if served.Version == "" {
-		return Served{}, false, fmt.Errorf("CRD %s serves no version, so its objects cannot be seen: set served: true on one", crd.Name)
-	}
-	return served, spec.Conversion != nil && spec.Conversion.Strategy == apiextensionsv1.WebhookConverter, nil
 }

@@ -71,6 +71,9 @@ type Access struct {
 
 // Allowed asks the server whether the caller has the access. It stores nothing on the server.
 func (r *Reader) Allowed(ctx context.Context, access Access) (bool, error) {
+	if r.rulesIn(ctx, "").grant(access) {
+		return true, nil
+	}
 	answer := authorizationv1.SelfSubjectAccessReview{}
 	answer.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 		Verb: access.Verb, Group: access.Resource.Group, Resource: access.Resource.Name, Namespace: access.Namespace, Name: access.Name,

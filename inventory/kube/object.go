@@ -9,22 +9,36 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 )
 
 // Resource is a kind of object. In a query, Version and Kind may be left to discovery.
 type Resource struct {
 	Group, Version string
-	// Name is the lower-case plural.
+	// Name is the lower-case plural. In a query, it may be any name that kubectl takes.
 	Name string
 	Kind string
 }
 
-// The resources that this package and its users read by name.
+// The built-in resources that many packages read.
 var (
-	Namespaces = Resource{Version: "v1", Name: "namespaces", Kind: "Namespace"}
-	Secrets    = Resource{Version: "v1", Name: "secrets", Kind: "Secret"}
-	CRDs       = Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
+	Namespaces = BuiltIn("namespaces")
+	Secrets    = BuiltIn("secrets")
+	CRDs       = BuiltIn("customresourcedefinitions")
 )
+
+// BuiltIn returns one of Kubernetes' own resources. It panics if there is none of that name.
+func BuiltIn(plural string) Resource {
+	r, ok := names.BuiltIn(plural)
+	if !ok {
+		panic("Kubernetes has no resource " + plural)
+	}
+	return Resource{Group: r.Group, Version: r.Version, Name: r.Plural, Kind: r.Kind}
+}
+
+// IsBuiltIn reports whether Kubernetes itself defines the resource.
+func (r Resource) IsBuiltIn() bool { return names.IsBuiltIn(r.Group, r.Name) }
 
 // GroupResource returns the part of r that does not depend on a version.
 func (r Resource) GroupResource() schema.GroupResource {
@@ -50,6 +64,19 @@ type Object struct {
 	// Manager is the first field manager, which is usually the one that made the object.
 	Manager string
 	body    []byte
+	// edited says that the metadata in the body is out of date.
+	edited bool
+}
+
+// ParseObject reads a whole object of a resource from JSON.
+func ParseObject(resource *Resource, data []byte) (*Object, error) {
+	o := &wholeObject{Resource: resource}
+	return &o.Object, o.UnmarshalJSON(data)
+}
+
+// WithMetadata returns a copy of the object that has other metadata.
+func (o *Object) WithMetadata(metadata *metav1.ObjectMeta) *Object {
+	return &Object{ObjectMeta: *metadata, Resource: o.Resource, Manager: o.Manager, body: o.body, edited: true}
 }
 
 // UnmarshalJSON reads the metadata alone.
@@ -101,6 +128,11 @@ func (o *Object) Content() (content map[string]any, err error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if o.edited && o.HasBody() {
+		if content["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&o.ObjectMeta); err != nil {
+			return nil, err
+		}
 	}
 	// The items of a list of built-in objects do not say what they are.
 	content["apiVersion"] = schema.GroupVersion{Group: o.Resource.Group, Version: o.Resource.Version}.String()

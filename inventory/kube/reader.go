@@ -17,6 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 )
 
 const (
@@ -33,6 +35,10 @@ type Reader struct {
 	catalog     atomic.Pointer[Catalog]
 	// corrected maps a resource to what is used instead of the version that it was asked for by.
 	corrected sync.Map
+
+	rules rulesCache
+	// unfinished is how many bytes the lists that are under way hold.
+	unfinished atomic.Int64
 
 	namespacedCensuses, fullCensuses batcher[*Census]
 }
@@ -67,6 +73,8 @@ type List struct {
 	ResourceVersion string
 	// Absent says that neither discovery nor a CRD has the resource.
 	Absent bool
+	// Doubt is set where the resource is absent, and its name may be a mistake.
+	Doubt error
 }
 
 // List reads every page. It returns no items unless it has them all.
@@ -76,8 +84,8 @@ func (r *Reader) List(ctx context.Context, q Query) (*List, error) {
 		list, err = r.listAt(ctx, q, resource, probe)
 		return err
 	})
-	if errors.Is(err, ErrAbsent) {
-		return &List{Query: q, Absent: true}, nil
+	if absent, ok := errors.AsType[*AbsentError](err); ok {
+		return &List{Query: q, Absent: true, Doubt: absent.Doubt}, nil
 	}
 	return list, err
 }
@@ -109,9 +117,16 @@ func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, pro
 		read, size = r.readBodyPage, bodyPageSize
 	}
 	req.params.Set("limit", strconv.Itoa(cmp.Or(q.atMost, size)))
+	meter := &listMeter{total: &r.unfinished}
+	defer meter.release()
 	for {
-		p, err := read(ctx, req)
-		if err != nil {
+		p, err := read(ctx, req, meter)
+		if err == nil {
+			err = meter.add(pageOverhead + objectOverhead*len(p.items))
+		}
+		if errors.Is(err, errListTooLarge) {
+			return nil, fmt.Errorf("list %s: %w", resource, errListTooLarge)
+		} else if err != nil {
 			return nil, err
 		}
 		// A write to an object without a name would go to its whole collection.
@@ -137,9 +152,9 @@ func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, pro
 	}
 }
 
-func (r *Reader) readMetadataPage(ctx context.Context, req *request) (page, error) {
+func (r *Reader) readMetadataPage(ctx context.Context, req *request, meter *listMeter) (page, error) {
 	var wire metav1.PartialObjectMetadataList
-	req.accept, req.read = acceptMetaList, decodeMessageInto(&wire)
+	req.accept, req.read = acceptMetaList, meter.around(decodeMessageInto(&wire))
 	err := r.cluster.do(ctx, req)
 	p := page{kind: wire.Kind, ListMeta: wire.ListMeta, items: make([]*Object, len(wire.Items))}
 	for i := range wire.Items {
@@ -149,13 +164,13 @@ func (r *Reader) readMetadataPage(ctx context.Context, req *request) (page, erro
 	return p, err
 }
 
-func (r *Reader) readBodyPage(ctx context.Context, req *request) (page, error) {
+func (r *Reader) readBodyPage(ctx context.Context, req *request, meter *listMeter) (page, error) {
 	var wire struct {
 		Kind     string          `json:"kind"`
 		Metadata metav1.ListMeta `json:"metadata"`
 		Items    []wholeObject   `json:"items"`
 	}
-	req.accept, req.read = acceptJSON, decodeInto(&wire)
+	req.accept, req.read = acceptJSON, meter.around(decodeInto(&wire))
 	err := r.cluster.do(ctx, req)
 	p := page{kind: wire.Kind, ListMeta: wire.Metadata, items: make([]*Object, len(wire.Items))}
 	for i := range wire.Items {
@@ -192,8 +207,8 @@ func (r *Reader) Get(ctx context.Context, resource Resource, namespace, name str
 func (r *Reader) withResource(ctx context.Context, resource Resource, namespace string, read func(resource *Resource, probe bool) error) error {
 	if corrected, ok := r.corrected.Load(resource.GroupResource()); ok {
 		resource, _ = corrected.(Resource)
-	} else if served, ok := r.catalog.Load().Find(resource.GroupResource()); ok && resource.Version == "" {
-		resource = served.Resource
+	} else if found := r.catalog.Load().match(names.Name{Word: resource.Name, Group: resource.Group}); len(found) == 1 && resource.Version == "" {
+		resource = found[0].Resource
 	}
 	var doubt error
 	if resource.Version != "" {
@@ -203,7 +218,7 @@ func (r *Reader) withResource(ctx context.Context, resource Resource, namespace 
 		}
 	}
 
-	served, converts, err := r.resolve(ctx, resource.GroupResource(), doubt != nil)
+	served, converts, err := r.resolve(ctx, resource, doubt != nil)
 	switch {
 	case err != nil:
 		return err
@@ -212,7 +227,7 @@ func (r *Reader) withResource(ctx context.Context, resource Resource, namespace 
 	case doubt == nil:
 		return r.withResource(ctx, served.Resource, namespace, read)
 	}
-	if served.Version != resource.Version {
+	if served.Version != resource.Version || !served.Is(resource) {
 		r.corrected.Store(resource.GroupResource(), served.Resource)
 	}
 	if err = read(&served.Resource, false); converts && suggestsConversion(err) {

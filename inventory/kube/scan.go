@@ -3,10 +3,12 @@ package kube
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -19,83 +21,91 @@ type scan struct {
 	CensusOptions
 	reader *Reader
 	group  sync.WaitGroup
-	reads  map[Resource]func() ([]*List, error)
-	// included has the resources that belong to the census. Any other read was a wrong guess.
-	included map[schema.GroupResource]Resource
+	reads  map[schema.GroupResource]func() ([]*List, error)
 }
 
-type lister func(context.Context, Query) (*List, error)
-
-// guess starts on the resources that are likely to be served.
-func (s *scan) guess(ctx context.Context) {
-	s.begin(ctx, likelyResources(), func(ctx context.Context, q Query) (*List, error) {
-		return s.reader.listAt(ctx, q, new(q.Resource), false)
-	})
-}
-
-// include starts on what the census needs of a catalog.
+// include starts to read the resources of a catalog that are not being read yet. A cluster may have thousands, so they
+// share a pool of goroutines.
 func (s *scan) include(ctx context.Context, catalog *Catalog) {
-	var resources []Resource
+	var queue []func() ([]*List, error)
 	for _, served := range catalog.Resources {
 		key := served.GroupResource()
-		if _, done := s.included[key]; !done && served.Deletable && (served.Namespaced || s.IncludeClusterScoped) && !isEvents(key) {
-			s.included[key], resources = served.Resource, append(resources, served.Resource)
-		}
-	}
-	s.begin(ctx, resources, s.reader.List)
-}
-
-// begin reads resources in the background. A cluster may have thousands, so not each gets a goroutine at once.
-func (s *scan) begin(ctx context.Context, resources []Resource, list lister) {
-	var queue []func() ([]*List, error)
-	for _, resource := range resources {
-		if s.reads[resource] == nil {
-			s.reads[resource] = sync.OnceValues(func() ([]*List, error) { return s.read(ctx, Query{Resource: resource}, withoutLastApplied(list)) })
-			queue = append(queue, s.reads[resource])
+		if s.reads[key] == nil && served.Deletable && (served.Namespaced || s.IncludeClusterScoped) && !isEvents(key) {
+			s.reads[key] = sync.OnceValues(func() (_ []*List, err error) {
+				defer Recover(ctx, &err)
+				return s.read(ctx, Query{Resource: served.Resource}, served.Namespaced)
+			})
+			queue = append(queue, s.reads[key])
 		}
 	}
 	s.group.Go(func() {
 		workqueue.ParallelizeUntil(ctx, s.reader.cluster.MaxInflight(), len(queue), func(i int) {
-			_, _ = queue[i]() // the census asks again
+			_, _ = queue[i]() // the census collects the result
 		})
 	})
 }
 
-// read lists a resource in one go, as most have few objects. If it has many, and few namespaces matter, it lists those.
-func (s *scan) read(ctx context.Context, q Query, list lister) ([]*List, error) {
+// read lists a resource with one request, since most have few objects. Where only a few namespaces matter, it lists
+// those one by one if the resource has many objects, or may not be listed in all namespaces. With an error, it returns
+// the namespaces that it could list.
+func (s *scan) read(ctx context.Context, q Query, namespaced bool) ([]*List, error) {
 	if prefetched := s.Prefetched[q]; prefetched != nil {
-		all, err := prefetched()
-		return []*List{all}, err
+		return asLists(prefetched())
 	}
-	if few := objectsPerRequest * len(s.Namespaces); few < metadataPageSize && !s.IncludeClusterScoped {
+	few := objectsPerRequest * len(s.Namespaces)
+	if few >= metadataPageSize {
+		return asLists(s.list(ctx, q))
+	}
+	if !s.IncludeClusterScoped {
 		q.atMost = few
 	}
-	if all, err := list(ctx, q); !errors.Is(err, errTooMany) {
-		return []*List{all}, err
+	all, err := s.list(ctx, q)
+	if !namespaced || few == 0 || !errors.Is(err, errTooMany) && !errors.Is(err, errNotGranted) {
+		return asLists(all, err)
 	}
 	lists := make([]*List, len(s.Namespaces))
 	var group errgroup.Group
 	for i, namespace := range s.Namespaces {
 		group.Go(func() (err error) {
-			lists[i], err = list(ctx, Query{Resource: q.Resource, Namespace: namespace})
+			defer Recover(ctx, &err)
+			lists[i], err = s.list(ctx, Query{Resource: q.Resource, Namespace: namespace})
 			return err
 		})
 	}
-	return lists, group.Wait()
+	if narrowErr := group.Wait(); !s.IncludeClusterScoped {
+		err = narrowErr
+	}
+	return slices.DeleteFunc(lists, func(list *List) bool { return list == nil }), err
 }
 
-// withoutLastApplied drops the annotation that is the bulk of most metadata.
-func withoutLastApplied(list lister) lister {
-	return func(ctx context.Context, q Query) (*List, error) {
-		found, err := list(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		for _, o := range found.Items {
-			delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
-		}
-		return found, nil
+func asLists(list *List, err error) ([]*List, error) {
+	if err != nil {
+		return nil, err
 	}
+	return []*List{list}, nil
+}
+
+// list drops the annotation that is the bulk of most metadata.
+func (s *scan) list(ctx context.Context, q Query) (*List, error) {
+	found, err := s.reader.ListIfAllowed(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range found.Items {
+		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return found, nil
+}
+
+var errNotGranted = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role of this identity allows it"))
+
+// ListIfAllowed is List for a resource that the caller may well have no right to. It sends no request that is sure to
+// be refused, since many of those look like an attack, and returns the error that the server would.
+func (r *Reader) ListIfAllowed(ctx context.Context, q Query) (*List, error) {
+	if r.Refuses(ctx, Access{Verb: "list", Resource: q.Resource, Namespace: q.Namespace, Name: q.Name}) {
+		return nil, &Error{Verb: "list", Resource: &q.Resource, Namespace: q.Namespace, Err: errNotGranted}
+	}
+	return r.List(ctx, q)
 }
 
 func isEvents(resource schema.GroupResource) bool {

@@ -92,7 +92,7 @@ func compile(source string) (*Expr, error) {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("%s (column %d)", first.Message, first.Location.Column()+1)
 	}
-	program, err := env.Program(checked, cel.CostLimit(MaxExprCost), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(checked, cel.CostLimit(MaxExprCost), cel.EvalOptions(cel.OptOptimize), boundStrings(env))
 	return &Expr{checked: checked, program: program}, err
 }
 
@@ -111,7 +111,7 @@ func (e *Expr) Holds(vars Vars) (bool, error) {
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, paramsVar: vars.Params})
-	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok || errors.Is(err, ErrExprCost) {
 		return nil, ErrExprCost
 	}
 	return value, err
@@ -130,6 +130,20 @@ func (e *Expr) NeedsBody(variable string) bool {
 		_, field = selection(metadata)
 		return field == "" || field == "managedFields"
 	})
+}
+
+// Inputs returns the values that the expression can read of an object that stands for the variable.
+func (e *Expr) Inputs(variable string, object Content) []any {
+	var values []any
+	for _, use := range uses(ast.NavigateAST(e.checked.NativeRep()), variable) {
+		var value any = object
+		for next, field := selection(use); field != ""; next, field = selection(next) {
+			fields, _ := value.(Content)
+			value = fields[field]
+		}
+		values = append(values, value)
+	}
+	return values
 }
 
 // params returns the parameters that the expression reads, and whether it reads them all by name.
@@ -152,6 +166,9 @@ func (s *Step) ParamsUsed() []string {
 	}
 	for i := range s.Unless {
 		sources = append(sources, s.Unless[i].Match)
+	}
+	for i := range s.Removes {
+		sources = append(sources, s.Removes[i].Match)
 	}
 	for _, source := range sources {
 		if !strings.Contains(source, paramsVar) {

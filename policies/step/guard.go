@@ -35,6 +35,9 @@ type Guard struct {
 	Controller bool `json:"controller,omitempty"`
 	// ExceptTerminating lets through the targets that are terminating already.
 	ExceptTerminating bool `json:"exceptTerminating,omitempty"`
+	// Optional says that the resource's name is right, even on a cluster that lacks it and serves a similar one.
+	// Without it, such a guard blocks, since the name may be a mistake.
+	Optional bool `json:"optional,omitempty"`
 	// Advice is the next step to give the user when the guard holds.
 	Advice string `json:"advice,omitempty"`
 }

@@ -23,9 +23,13 @@ func DefaultKeepMarks() []KeepMark {
 	return []KeepMark{
 		{Key: "helm.sh/resource-policy", Value: "keep"},
 		{Key: "kustomize.toolkit.fluxcd.io/prune", Value: "disabled"},
+		{Key: "kustomize.toolkit.fluxcd.io/reconcile", Value: "disabled"},
+		{Key: "kustomize.toolkit.fluxcd.io/ssa", Value: "Ignore"},
 		{Key: "fluxcd.controlplane.io/prune", Value: "disabled"},
 		{Key: "argocd.argoproj.io/sync-options", Value: "Delete=false"},
 		{Key: "argocd.argoproj.io/sync-options", Value: "Prune=false"},
+		{Key: "argocd.argoproj.io/sync-options", Value: "Delete=confirm"},
+		{Key: "argocd.argoproj.io/sync-options", Value: "Prune=confirm"},
 		{Key: "kapp.k14s.io/delete-strategy", Value: "orphan"},
 	}
 }
@@ -39,15 +43,24 @@ func (s *Step) KeepMarks() []KeepMark {
 }
 
 // KeptBy returns the key of the mark that protects o: KeepKey or one of marks. It is empty if none does.
+// A key counts in any letter case.
 func KeptBy(o metav1.Object, marks []KeepMark, now time.Time) string {
-	for _, set := range [...]map[string]string{o.GetLabels(), o.GetAnnotations()} {
-		if value, ok := set[KeepKey]; ok && keeps(value, now) {
-			return KeepKey
-		}
-		for _, mark := range marks {
-			if value, ok := set[mark.Key]; ok && mark.matches(value) {
-				return mark.Key
+	carries := func(key string, holds func(value string) bool) bool {
+		for _, set := range [...]map[string]string{o.GetLabels(), o.GetAnnotations()} {
+			for k, value := range set {
+				if len(k) == len(key) && strings.EqualFold(k, key) && holds(value) {
+					return true
+				}
 			}
+		}
+		return false
+	}
+	if carries(KeepKey, func(value string) bool { return keeps(value, now) }) {
+		return KeepKey
+	}
+	for _, mark := range marks {
+		if carries(mark.Key, mark.matches) {
+			return mark.Key
 		}
 	}
 	return ""

@@ -17,7 +17,7 @@ func Resolve(steps []Step, now time.Time) []Step {
 	for i := range steps {
 		s := &steps[i]
 		s.Delete, s.Release, s.Mark = slices.Clone(s.Delete), slices.Clone(s.Release), slices.Clone(s.Mark)
-		s.Unless = slices.Clone(s.Unless)
+		s.Unless, s.Removes = slices.Clone(s.Unless), slices.Clone(s.Removes)
 		if s.Force != nil {
 			s.Force = new(*s.Force)
 			s.Force.First = slices.Clone(s.Force.First)
@@ -44,7 +44,7 @@ func (t *Target) fixAge(now time.Time) {
 	t.OlderThan = nil
 }
 
-// everyTarget returns the targets of the step's verb, its guards and its dependents.
+// everyTarget returns the targets of the step's verb, its guards, its removals and its dependents.
 func (s *Step) everyTarget() []*Target {
 	var all []*Target
 	_, targets := s.Action()
@@ -53,6 +53,9 @@ func (s *Step) everyTarget() []*Target {
 	}
 	for i := range s.Unless {
 		all = append(all, &s.Unless[i].Exists)
+	}
+	for i := range s.Removes {
+		all = append(all, &s.Removes[i].Objects)
 	}
 	if s.Force != nil {
 		for i := range s.Force.First {

@@ -65,6 +65,9 @@ type Step struct {
 	// +optional
 	Owns []string `json:"owns,omitzero"`
 
+	// Removes lists what the targets' controller deletes by itself when they go. It is planned, checked against keep
+	// marks and pinned like their dependents.
+	Removes []Removal `json:"removes,omitempty"`
 	// Wait is how long an object may take to go. The default is 5m.
 	Wait *Duration `json:"wait,omitempty"`
 	// Settle is how long deleted objects must stay away before the last check. The default is 250ms.
@@ -81,6 +84,17 @@ type Step struct {
 
 	// Params is the CEL variable `params`. Values reach expressions as data, never as source.
 	Params map[string]string `json:"params,omitempty"`
+}
+
+// Removal is a set of objects that a controller deletes along with a step's targets.
+// +kubebuilder:object:generate=true
+type Removal struct {
+	// Objects selects them.
+	Objects Target `json:"objects"`
+	// Match is a CEL condition on `object` (a target) and `other`. Without it, they go with any target.
+	Match string `json:"match,omitempty"`
+	// On is the cluster that has them. The default is the step's.
+	On Side `json:"on,omitempty"`
 }
 
 // Leftover is something that a teardown does not remove.
@@ -113,10 +127,15 @@ func (s *Step) Action() (Verb, []Target) {
 	}
 }
 
-// Needs reports whether the step or one of its guards reaches the given cluster.
+// Needs reports whether the step, one of its guards or one of its removals reaches the given cluster.
 func (s *Step) Needs(side Side) bool {
 	for i := range s.Unless {
 		if s.Unless[i].On == side {
+			return true
+		}
+	}
+	for i := range s.Removes {
+		if s.Removes[i].On == side {
 			return true
 		}
 	}

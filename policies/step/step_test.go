@@ -132,7 +132,7 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 		`"mark": ` + pods + `, "labels": {"a": "b c"}`:                             "steps[0].labels",
 		`"delete": ` + pods + `, "on": "both"`:                                     "steps[0].on",
 		`"delete": ` + pods + `, "record": {"id": "status.id"}`:                    "steps[0].record.id",
-		`"delete": ` + pods + `, "owns": ["Pod"]`:                                  "steps[0].owns[0]",
+		`"delete": ` + pods + `, "owns": ["po/d"]`:                                 "steps[0].owns[0]",
 		`"delete": [{"resource": "pods", "where": "other.a"}]`:                     "steps[0].delete[0].where",
 		`"delete": [{"resource": "pods", "where": "1 + 1"}]`:                       "steps[0].delete[0].where",
 		`"delete": [{"resource": "pods", "selector": " "}]`:                        "steps[0].delete[0].selector",

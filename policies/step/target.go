@@ -12,7 +12,7 @@ import (
 // Target selects objects of one resource. Its filters intersect, and it needs at least one, or All.
 // +kubebuilder:object:generate=true
 type Target struct {
-	// Resource is the plural name, qualified by its group unless it is built in: widgets.example.com.
+	// Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com.
 	Resource string `json:"resource"`
 	// Version, with Kind, is tried before discovery is asked, which saves a round trip.
 	Version string `json:"version,omitempty"`

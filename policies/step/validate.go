@@ -81,6 +81,9 @@ func (v *validator) step(s *Step, path *field.Path) {
 	for i := range s.Unless {
 		v.guard(&s.Unless[i], path.Child("unless").Index(i))
 	}
+	for i := range s.Removes {
+		v.removal(&s.Removes[i], path.Child("removes").Index(i))
+	}
 	for i, mark := range s.Keep {
 		v.add(metavalidation.ValidateLabelName(mark.Key, path.Child("keep").Index(i).Child("key"))...)
 	}
@@ -109,6 +112,12 @@ func (v *validator) guard(g *Guard, path *field.Path) {
 	v.require(g.Via == nil || g.Via.Namespace != "" && g.Via.Name != "", path.Child("via"), "give the Secret's namespace and name")
 }
 
+func (v *validator) removal(r *Removal, path *field.Path) {
+	v.target(&r.Objects, path.Child("objects"))
+	v.expr(r.Match, path.Child("match"))
+	oneOf(v, r.On, path.Child("on"), Member, Hub)
+}
+
 func (v *validator) force(f *Force, verb Verb, path *field.Path) {
 	v.forbid(verb != Delete && len(f.Finalizers)+len(f.First) > 0, path, "finalizers and first go with delete")
 	v.names(f.Finalizers, path.Child("finalizers"))
@@ -122,7 +131,7 @@ func (v *validator) force(f *Force, verb Verb, path *field.Path) {
 }
 
 func (v *validator) record(fields map[string]string, from []Target, path *field.Path) {
-	secrets := slices.ContainsFunc(from, func(t Target) bool { return t.Resource == "secrets" })
+	secrets := slices.ContainsFunc(from, func(t Target) bool { return t.is("secrets") })
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		v.forbid(secrets && !publicInSecret.MatchString(fields[name]), path.Child(name),
 			"a report holds no Secret data: record only .type or .metadata.labels")

@@ -1,11 +1,13 @@
 package step
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -14,13 +16,12 @@ const emptyFilter = "is empty; an empty filter never means everything, so fill i
 func (v *validator) target(t *Target, path *field.Path) {
 	v.resource(t.Resource, path.Child("resource"))
 	v.require((t.Version == "") == (t.Kind == ""), path, "version and kind go together")
-	v.names(t.Names, path.Child("names"))
-	v.names(t.Namespaces, path.Child("namespaces"))
-	v.names(t.ExceptNames, path.Child("exceptNames"))
-	v.names(t.ExceptNamespaces, path.Child("exceptNamespaces"))
-
-	v.forbid(t.Resource == "namespaces" && t.Namespaces != nil, path.Child("namespaces"), "a namespace is in no namespace: use names")
-	v.forbid(t.Resource == "namespaces" && t.ExceptNamespaces != nil, path.Child("exceptNamespaces"), "a namespace is in no namespace: use exceptNames")
+	v.checkEach(t.Names, path.Child("names"), t.checkName)
+	v.checkEach(t.Namespaces, path.Child("namespaces"), CheckNamespace)
+	v.checkEach(t.ExceptNames, path.Child("exceptNames"), t.checkName)
+	v.checkEach(t.ExceptNamespaces, path.Child("exceptNamespaces"), CheckNamespace)
+	v.forbid(t.is("namespaces") && t.Namespaces != nil, path.Child("namespaces"), "a namespace is in no namespace: use names")
+	v.forbid(t.is("namespaces") && t.ExceptNamespaces != nil, path.Child("exceptNamespaces"), "a namespace is in no namespace: use exceptNames")
 
 	if t.Selector != "" {
 		selector, err := labels.Parse(t.Selector)
@@ -40,6 +41,12 @@ func (v *validator) target(t *Target, path *field.Path) {
 		at := path.Child("objects").Index(i)
 		v.require(strings.TrimSpace(ref.Name) != "", at.Child("name"), "name the object")
 		v.forbid(IsPattern(ref.Namespace), at.Child("namespace"), "objects are exact; patterns go under namespaces")
+		if err := t.checkName(ref.Name); ref.Name != "" && err != nil {
+			v.add(field.Invalid(at.Child("name"), ref.Name, err.Error()))
+		}
+		if err := CheckNamespace(ref.Namespace); ref.Namespace != "" && err != nil {
+			v.add(field.Invalid(at.Child("namespace"), ref.Namespace, err.Error()))
+		}
 	}
 
 	narrowed := narrows(t.Names) || narrows(t.Namespaces) || t.Selector != "" || t.Where != "" ||
@@ -60,6 +67,46 @@ func (v *validator) names(names []string, path *field.Path) {
 			v.add(field.Invalid(path.Index(i), name, "must not be blank, or start or end with a space"))
 		}
 	}
+}
+
+// checkEach refuses what cannot be a name. It would match nothing, and so spare nothing in an exception or a guard.
+func (v *validator) checkEach(patterns []string, path *field.Path, check func(string) error) {
+	earlier := len(v.errs)
+	if v.names(patterns, path); len(v.errs) > earlier {
+		return
+	}
+	for i, pattern := range patterns {
+		if err := check(pattern); err != nil {
+			v.add(field.Invalid(path.Index(i), pattern, err.Error()))
+		}
+	}
+}
+
+// CheckNamespace returns an error if no namespace could match the name or pattern.
+func CheckNamespace(pattern string) error {
+	if len(validation.IsDNS1123Label(strings.ReplaceAll(pattern, "*", "x"))) > 0 {
+		return errors.New("no namespace can have this name: use lower-case letters, digits and -")
+	}
+	return nil
+}
+
+// freelyNamed are the built-in resources whose objects may have capitals and other signs in their names.
+var freelyNamed = []string{
+	"roles", "rolebindings", "clusterroles", "clusterrolebindings", "certificatesigningrequests", "poddisruptionbudgets", "events", "csidrivers",
+}
+
+// checkName returns an error if none of the target's objects could match the name or pattern.
+func (t *Target) checkName(pattern string) error {
+	switch {
+	case t.is("namespaces"):
+		return CheckNamespace(pattern)
+	case strings.ContainsAny(pattern, "/%"):
+		return errors.New("no object can have this name: give the name alone, and its namespace in a key of its own")
+	case IsBuiltIn(ParseResource(t.Resource)) && !slices.ContainsFunc(freelyNamed, t.is) &&
+		len(validation.IsDNS1123Subdomain(strings.ReplaceAll(pattern, "*", "x"))) > 0:
+		return errors.New("no object of this kind can have this name: use lower-case letters, digits, - and dots")
+	}
+	return nil
 }
 
 func (v *validator) resource(name string, path *field.Path) {

@@ -302,8 +302,8 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is the plural name, qualified
-                                  by its group unless it is built in: widgets.example.com.'
+                                description: 'Resource is named as for kubectl: configmaps,
+                                  pvc, Deployment or widgets.example.com.'
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -441,8 +441,8 @@ spec:
                                       that identify what they leave behind.
                                     type: object
                                   resource:
-                                    description: 'Resource is the plural name, qualified
-                                      by its group unless it is built in: widgets.example.com.'
+                                    description: 'Resource is named as for kubectl:
+                                      configmaps, pvc, Deployment or widgets.example.com.'
                                     type: string
                                   selector:
                                     description: Selector is a label selector.
@@ -633,8 +633,8 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is the plural name, qualified
-                                  by its group unless it is built in: widgets.example.com.'
+                                description: 'Resource is named as for kubectl: configmaps,
+                                  pvc, Deployment or widgets.example.com.'
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -771,8 +771,8 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is the plural name, qualified
-                                  by its group unless it is built in: widgets.example.com.'
+                                description: 'Resource is named as for kubectl: configmaps,
+                                  pvc, Deployment or widgets.example.com.'
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -797,6 +797,120 @@ spec:
                                 || has(self.createdBefore) || has(self.all) && self.all
                           maxItems: 256
                           minItems: 1
+                          type: array
+                        removes:
+                          description: |-
+                            Removes lists what the targets' controller deletes by itself when they go. It is planned, checked against keep
+                            marks and pinned like their dependents.
+                          items:
+                            description: Removal is a set of objects that a controller
+                              deletes along with a step's targets.
+                            properties:
+                              match:
+                                description: Match is a CEL condition on `object`
+                                  (a target) and `other`. Without it, they go with
+                                  any target.
+                                type: string
+                              objects:
+                                description: Objects selects them.
+                                properties:
+                                  all:
+                                    description: All takes every object of the resource.
+                                    type: boolean
+                                  createdBefore:
+                                    description: CreatedBefore is the latest creation
+                                      time.
+                                    format: date-time
+                                    type: string
+                                  exceptNames:
+                                    description: ExceptNames takes names or patterns
+                                      out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  exceptNamespaces:
+                                    description: ExceptNamespaces takes namespaces
+                                      or patterns out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  kind:
+                                    description: Kind goes with Version.
+                                    type: string
+                                  names:
+                                    description: Names are names, or patterns with
+                                      *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  namespaces:
+                                    description: Namespaces are namespaces, or patterns
+                                      with *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  objects:
+                                    description: Objects lists exact objects.
+                                    items:
+                                      description: ObjectRef names one object.
+                                      properties:
+                                        keep:
+                                          description: Keep reports the object as
+                                            kept, for this reason, and leaves it alone.
+                                          type: string
+                                        name:
+                                          type: string
+                                        namespace:
+                                          type: string
+                                        uid:
+                                          description: UID rules out another object
+                                            of the same name.
+                                          type: string
+                                        while:
+                                          additionalProperties:
+                                            type: string
+                                          description: While selects the object only
+                                            as long as these labels or annotations
+                                            hold. An empty value means unset.
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  olderThan:
+                                    description: OlderThan is a minimum age. Resolving
+                                      a policy turns it into CreatedBefore.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
+                                  resource:
+                                    description: 'Resource is named as for kubectl:
+                                      configmaps, pvc, Deployment or widgets.example.com.'
+                                    type: string
+                                  selector:
+                                    description: Selector is a label selector.
+                                    type: string
+                                  version:
+                                    description: Version, with Kind, is tried before
+                                      discovery is asked, which saves a round trip.
+                                    type: string
+                                  where:
+                                    description: Where is a CEL condition on `object`.
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              "on":
+                                description: On is the cluster that has them. The
+                                  default is the step's.
+                                enum:
+                                - member
+                                - hub
+                                type: string
+                            required:
+                            - objects
+                            type: object
                           type: array
                         settle:
                           description: Settle is how long deleted objects must stay
@@ -911,8 +1025,8 @@ spec:
                                     pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                     type: string
                                   resource:
-                                    description: 'Resource is the plural name, qualified
-                                      by its group unless it is built in: widgets.example.com.'
+                                    description: 'Resource is named as for kubectl:
+                                      configmaps, pvc, Deployment or widgets.example.com.'
                                     type: string
                                   selector:
                                     description: Selector is a label selector.
@@ -948,6 +1062,11 @@ spec:
                                 - member
                                 - hub
                                 type: string
+                              optional:
+                                description: |-
+                                  Optional says that the resource's name is right, even on a cluster that lacks it and serves a similar one.
+                                  Without it, such a guard blocks, since the name may be a mistake.
+                                type: boolean
                               then:
                                 description: Then is what happens to a target that
                                   is held. The default is block.
@@ -1144,6 +1263,7 @@ spec:
                       format: date-time
                       type: string
                     message:
+                      default: ""
                       description: |-
                         message is a human readable message indicating details about the transition.
                         This may be an empty string.
@@ -1182,7 +1302,6 @@ spec:
                       type: string
                   required:
                   - lastTransitionTime
-                  - message
                   - reason
                   - status
                   - type
