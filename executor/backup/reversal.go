@@ -1,0 +1,87 @@
+package backup
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+)
+
+// reversal undoes one edit.
+type reversal struct {
+	finalizers          []string
+	labels, annotations map[string]change
+}
+
+// change is a value that was set, and the one before it. That is nil if there was none.
+type change struct {
+	before *string
+	after  string
+}
+
+func reverse(edit *Edit, before *kube.Object) reversal {
+	changes := func(set, had map[string]string) map[string]change {
+		all := map[string]change{}
+		for key, value := range set {
+			c := change{after: value}
+			if old, ok := had[key]; ok {
+				c.before = &old
+			}
+			all[key] = c
+		}
+		return all
+	}
+	return reversal{finalizers: edit.Finalizers, labels: changes(edit.Labels, before.Labels), annotations: changes(edit.Annotations, before.Annotations)}
+}
+
+// reverted returns metadata with the item's edits undone. A value that someone has changed since stays as it is.
+func (i *Item) reverted(now *metav1.ObjectMeta) *metav1.ObjectMeta {
+	meta := now.DeepCopy()
+	for _, r := range slices.Backward(i.reversals) {
+		for _, finalizer := range r.finalizers {
+			if !slices.Contains(meta.Finalizers, finalizer) {
+				meta.Finalizers = append(meta.Finalizers, finalizer)
+			}
+		}
+		revert(meta.Labels, r.labels)
+		revert(meta.Annotations, r.annotations)
+	}
+	return meta
+}
+
+func revert(values map[string]string, changes map[string]change) {
+	for key, c := range changes {
+		if value, ok := values[key]; !ok || value != c.after {
+			continue
+		}
+		if delete(values, key); c.before != nil {
+			values[key] = *c.before
+		}
+	}
+}
+
+// revertPatch returns what undoes the item's edits on a live object, or nil if there is nothing to undo.
+func (i *Item) revertPatch(o *kube.Object) *kube.MetadataPatch {
+	want := i.reverted(&o.ObjectMeta)
+	if slices.Equal(o.Finalizers, want.Finalizers) && maps.Equal(o.Labels, want.Labels) && maps.Equal(o.Annotations, want.Annotations) {
+		return nil
+	}
+	return &kube.MetadataPatch{
+		Finalizers: want.Finalizers, Labels: difference(o.Labels, want.Labels), Annotations: difference(o.Annotations, want.Annotations),
+	}
+}
+
+// difference returns a merge patch for values of which want has changed or removed some.
+func difference(have, want map[string]string) map[string]*string {
+	patch := map[string]*string{}
+	for key, value := range have {
+		if wanted, ok := want[key]; !ok {
+			patch[key] = nil
+		} else if wanted != value {
+			patch[key] = &wanted
+		}
+	}
+	return patch
+}
