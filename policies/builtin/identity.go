@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -124,11 +124,4 @@ func (e exactTargets) names(resource string) (names []string) {
 	return names
 }
 
-// enumerate words a list for a message, which has to stay short.
-func enumerate(items []string) string {
-	const most = 20
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
+func enumerate(items []string) string { return prose.List(items) }

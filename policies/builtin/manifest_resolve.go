@@ -1,33 +1,35 @@
 package builtin
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
+
+const manifestIsTwin = `other.metadata.uid != object.metadata.uid && has(object.spec) && has(other.spec) && other.spec == object.spec`
 
 // manifestOnMember is a manifest in one member's terms.
 type manifestOnMember struct {
 	*manifest
-	owner, targets exactTargets
-	// ownerGone says that the owner's resource is served, and the owner is not there.
-	ownerGone bool
-	// defined are the resources of the manifest's CRDs that are there and not kept.
-	defined []kube.Resource
-	// managers are the GitOps resources that the member serves.
-	managers []gitOpsManager
-	notes    []string
+	// objects has the owner first, if its kind is served.
+	objects []*uninstall.Object
+	owner   *uninstall.Object
+	listed  map[identity]bool
+	// absent are the objects whose kinds are not served.
+	absent []identity
+	// defaulted counts the objects that need a namespace, and name none.
+	defaulted int
 }
 
 func (m *manifest) resolve(ctx context.Context, env policies.Env) (policies.Resolution, error) {
@@ -35,161 +37,154 @@ func (m *manifest) resolve(ctx context.Context, env policies.Env) (policies.Reso
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	definitions, err := member.List(ctx, kube.Query{Resource: kube.CRDs})
+	catalog, err := member.Discover(ctx)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	index, err := newKindIndex(ctx, member, definitions.Items)
+	on := &manifestOnMember{manifest: m, listed: map[identity]bool{}}
+	if err := on.locate(ctx, member); err != nil {
+		return policies.Resolution{}, err
+	}
+	if err := on.refuseMisspeltKinds(ctx, member, catalog); err != nil {
+		return policies.Resolution{}, err
+	}
+	installation, err := uninstall.Read(ctx, member, on.objects)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	on := &manifestOnMember{manifest: m}
-	if err := on.locate(ctx, index); err != nil {
+	if err := on.checkOwnerKind(); err != nil {
 		return policies.Resolution{}, err
 	}
-	on.findDefined(definitions.Items, index.catalog, env.Now)
-
-	live, err := listExact(ctx, member, slices.Concat(on.owner, on.targets))
+	plan, err := m.removal.plan(ctx, member, catalog, installation, env.Now)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	if err := on.checkOwnerKind(slices.Concat(live...)); err != nil {
-		return policies.Resolution{}, err
-	}
-	on.ownerGone = len(on.owner) > 0 && len(live[0]) == 0
-	if !m.ignoreGitOps {
-		on.managers = gitOpsManagersOn(index.catalog)
-		if err := refuseGitOps(ctx, member, on.managers, slices.Concat(live...), env.Now); err != nil {
-			return policies.Resolution{}, err
-		}
-	}
+	on.guardOwner(plan.Steps)
+	keepWhatHelmAdopts(plan)
 	return validated(policies.Resolution{
-		Steps: on.steps(), Notes: on.notes, Reason: "not-installed", Message: "None of the manifest's objects is there.",
+		Steps: plan.Steps, Notes: slices.Concat(absentNote(on.absent), on.namespaceNote()),
+		Reason: "not-installed", Message: "None of the manifest's objects is there.",
 	})
 }
 
 // locate finds each object's resource. A kind that is absent has no objects.
-func (on *manifestOnMember) locate(ctx context.Context, index *kindIndex) error {
-	seen := map[identity]bool{}
-	var absent []string
-	add := func(to *exactTargets, id identity) error {
-		served, err := on.find(ctx, index, id)
-		if errors.Is(err, kube.ErrAbsent) {
-			absent = append(absent, id.groupKind().String())
-			return nil
-		} else if err != nil {
-			return err
-		}
-		ref := step.ObjectRef{Name: id.Name}
-		if served.Namespaced {
-			ref.Namespace = cmp.Or(id.Namespace, on.namespace)
-		}
-		if key := (identity{served.Group, served.Name, ref.Namespace, ref.Name}); !seen[key] {
-			seen[key] = true
-			to.add(served.Resource, ref)
-		}
-		return nil
-	}
+func (on *manifestOnMember) locate(ctx context.Context, member *kube.Reader) error {
 	if on.Owner != nil {
-		if err := add(&on.owner, *on.Owner); err != nil {
-			return err
+		switch served, err := member.Resolve(ctx, on.Owner.groupKind().String()); {
+		case err == nil:
+			on.owner = locateIn(served, *on.Owner, on.namespace)
+			on.owner.Owner = true
+			on.add(on.owner, *on.Owner)
+		case !errors.Is(err, kube.ErrAbsent):
+			return fmt.Errorf("parameter owner: %w", err)
 		}
+	}
+	kinds, err := resolveKinds(ctx, member, on.Objects)
+	if err != nil {
+		return err
 	}
 	for _, id := range on.Objects {
-		if err := add(&on.targets, id); err != nil {
-			return err
+		if o := kinds.locate(id, on.namespace); o != nil {
+			on.add(o, id)
+		} else {
+			on.absent = append(on.absent, id)
 		}
-	}
-	if slices.Sort(absent); len(absent) > 0 {
-		on.notes = append(on.notes, "The member does not serve "+enumerate(slices.Compact(absent))+".")
 	}
 	return nil
 }
 
+func (on *manifestOnMember) add(o *uninstall.Object, id identity) {
+	if on.listed[keyOf(o)] {
+		return
+	}
+	on.listed[keyOf(o)], on.objects = true, append(on.objects, o)
+	if id.Namespace == "" && o.Namespace != "" {
+		on.defaulted++
+	}
+}
+
+// namespaceNote shows an assumption that is wrong for the output of helm template -n, which names no namespaces.
+func (on *manifestOnMember) namespaceNote() []string {
+	if on.defaulted == 0 || on.namespace != metav1.NamespaceDefault {
+		return nil
+	}
+	return []string{fmt.Sprintf("The manifest names no namespace for %d of its objects, so default is assumed; --set namespace=NAME chooses another.", on.defaulted)}
+}
+
 // checkOwnerKind refuses to delete objects without the owner's guards, as a misspelt kind would have it. A kind
 // that the manifest defines may have gone in an earlier run.
-func (on *manifestOnMember) checkOwnerKind(live []*kube.Object) error {
-	if on.Owner == nil || len(on.owner) > 0 || len(live) == 0 || slices.Contains(on.targets.names(crds), guessResource(*on.Owner).String()) {
+func (on *manifestOnMember) checkOwnerKind() error {
+	if on.Owner == nil || on.owner != nil || !slices.ContainsFunc(on.objects, func(o *uninstall.Object) bool { return o.Live != nil }) {
 		return nil
+	}
+	for _, crd := range []string{on.Owner.groupKind().String(), guessResource(*on.Owner).String()} {
+		if on.listed[identity{Group: kube.CRDs.Group, Kind: kube.CRDs.Name, Name: crd}] {
+			return nil
+		}
 	}
 	return &policies.Refusal{Reason: "unknown-owner-kind", Message: "The member has the manifest's objects, but does not serve the owner's kind " +
 		on.Owner.groupKind().String() + ": correct owner, or leave it out if its CRD is gone."}
 }
 
-func (on *manifestOnMember) find(ctx context.Context, index *kindIndex, id identity) (kube.Served, error) {
-	// An owner may be named by its resource, and the kinds of the group "extensions" have moved.
-	if served, found := index.catalog.Find(schema.GroupResource{Group: id.Group, Resource: id.Kind}); found {
-		return served, nil
+// guardOwner keeps objects from being deleted under an owner that still wants them.
+func (on *manifestOnMember) guardOwner(steps []step.Step) {
+	if on.owner == nil {
+		return
 	}
-	if id.Group == "extensions" {
-		if id.Group = "apps"; id.Kind == "Ingress" || id.Kind == "NetworkPolicy" {
-			id.Group = "networking.k8s.io"
+	siblings := step.Guard{Exists: every(targetOf(on.owner.Resource)), Optional: true}
+	for i := range steps {
+		var guard step.Guard
+		switch custom := !on.owner.Resource.IsBuiltIn(); {
+		case steps[i].Name == uninstall.OwnerStep && !custom:
+			continue
+		case steps[i].Name == uninstall.OwnerStep:
+			guard, guard.Match, guard.Advice = siblings, manifestIsTwin, "it has the same spec, and so the same objects: they are still in use"
+		case custom && on.owner.Live == nil:
+			guard, guard.Advice = siblings, "the owner is gone, and this may own the objects now: check owner, or leave it out"
+		default:
+			owner := uninstall.Targets([]*uninstall.Object{on.owner})[0]
+			guard = step.Guard{Exists: owner, Optional: true, Advice: "the owner would put the objects back: take its keep mark off"}
 		}
-	}
-	served, err := index.find(ctx, id.groupKind())
-	// The objects of a dead API go out of reach with the APIService that the manifest deletes.
-	if dead, ok := errors.AsType[*kube.APIServiceError](err); ok &&
-		slices.Contains(on.Objects, identity{Group: "apiregistration.k8s.io", Kind: "APIService", Name: dead.Name()}) {
-		return served, kube.ErrAbsent
-	}
-	return served, err
-}
-
-func (on *manifestOnMember) findDefined(definitions []*kube.Object, catalog *kube.Catalog, now time.Time) {
-	listed := on.targets.names(crds)
-	for _, crd := range definitions {
-		if slices.Contains(listed, crd.Name) && step.KeptBy(crd, step.DefaultKeepMarks(), now) == "" {
-			resource := schema.ParseGroupResource(crd.Name)
-			served, _ := catalog.Find(resource)
-			on.defined = append(on.defined, kube.Resource{Group: resource.Group, Name: resource.Resource, Version: served.Version, Kind: served.Kind})
-		}
+		steps[i].Unless = append(steps[i].Unless, guard)
 	}
 }
 
-// listExact returns the metadata of each target's objects.
-func listExact(ctx context.Context, member *kube.Reader, targets []step.Target) ([][]*kube.Object, error) {
-	found := make([][]*kube.Object, len(targets))
-	var reads errgroup.Group
-	for i, t := range targets {
-		query := kube.Query{Resource: resourceOf(t), Namespace: t.Objects[0].Namespace}
-		wanted := map[[2]string]bool{}
-		for _, ref := range t.Objects {
-			wanted[[2]string{ref.Namespace, ref.Name}] = true
-			if ref.Namespace != query.Namespace {
-				query.Namespace = ""
-			}
-		}
-		reads.Go(func() error {
-			list, err := member.List(ctx, query)
-			if err == nil {
-				found[i] = slices.DeleteFunc(list.Items, func(o *kube.Object) bool { return !wanted[[2]string{o.Namespace, o.Name}] })
-			}
-			return err
-		})
+// keepWhatHelmAdopts spares an object that a release takes over after the plan. It cannot where objects still carry the
+// mark of a release that is gone.
+func keepWhatHelmAdopts(plan uninstall.Plan) {
+	if slices.ContainsFunc(plan.Going, func(o *kube.Object) bool { return o.Annotations[uninstall.ReleaseNameKey] != "" }) {
+		return
 	}
-	return found, reads.Wait()
+	for i := range plan.Steps {
+		plan.Steps[i].Keep = append(slices.Clip(plan.Steps[i].KeepMarks()), step.KeepMark{Key: uninstall.ReleaseNameKey})
+	}
 }
 
-// guess does without a cluster, to show the policy.
-func (m *manifest) guess() *manifestOnMember {
+// outline does without a cluster, to show the policy.
+func (m *manifest) outline() []step.Step {
 	on := &manifestOnMember{manifest: m}
-	add := func(to *exactTargets, id identity) {
-		to.add(guessResource(id), step.ObjectRef{Namespace: id.Namespace, Name: id.Name})
+	guess := func(id identity) *uninstall.Object {
+		o := &uninstall.Object{Resource: guessResource(id), ObjectRef: step.ObjectRef{Namespace: id.Namespace, Name: id.Name}}
+		on.objects = append(on.objects, o)
+		return o
 	}
 	if m.Owner != nil {
-		add(&on.owner, *m.Owner)
+		on.owner = guess(*m.Owner)
+		on.owner.Owner = true
 	}
 	for _, id := range m.Objects {
-		add(&on.targets, id)
+		guess(id)
 	}
-	for _, name := range on.targets.names(crds) {
-		on.defined = append(on.defined, resourceOf(step.Target{Resource: name}))
-	}
-	return on
+	steps := uninstall.Outline(on.objects, m.removal.Options)
+	on.guardOwner(steps)
+	return steps
 }
 
 func guessResource(id identity) kube.Resource {
-	if id.Kind == strings.ToLower(id.Kind) {
+	if builtIn, ok := names.BuiltIn(id.groupKind().String()); ok {
+		return kube.Resource{Group: builtIn.Group, Name: builtIn.Plural}
+	}
+	if id.Kind == strings.ToLower(id.Kind) && strings.HasSuffix(id.Kind, "s") {
 		return kube.Resource{Group: id.Group, Name: id.Kind}
 	}
 	guessed, _ := meta.UnsafeGuessKindToResource(id.groupKind().WithVersion(""))

@@ -119,6 +119,7 @@ func TestManifestIsSavedWithoutBodiesAndShownInOrder(t *testing.T) {
 	force := rules.Steps[0].Force
 	assert.True(t, force.Covers("sample.kyma-project.io/finalizer"))
 	assert.True(t, force.Covers("example.com/cleanup"))
+	assert.True(t, force.Covers("example.com"))
 	assert.False(t, force.Covers("backup.other.io/snapshot"))
 	assert.Equal(t, []string{"hook"}, force.Webhooks)
 }

@@ -48,3 +48,26 @@ func TestManifestUninstallRefusesAHugeManifestQuickly(t *testing.T) {
 		assert.Contains(t, f.run("plan", "manifest-uninstall", "--all", "--set", "manifest="+path).exits(2).Stderr, want)
 	}
 }
+
+func TestManifestUninstallFindsAMisspeltKindOrRefusesIt(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.Apply(manifestGadgetCRD + manifestSettings + manifestOperator + "---\n{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}")
+	object := func(apiVersion, kind, name string) string {
+		return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s}}\n", apiVersion, kind, name)
+	}
+	for _, mistake := range []string{
+		object("v1", "ConfigMapp", "settings"), object("v1", "Deployment", "operator"), object("app/v1", "Deployment", "operator"),
+		object("example.com/v1", "Gadgett", "g"), object("exmaple.com/v1", "Gadget", "g"),
+	} {
+		assert.EqualValues(t, "unknown-kind", f.uninstallManifest(mistake).endsUntouched(result.Blocked).Reason, mistake)
+	}
+	f.uninstallManifest(object("policy/v1beta1", "PodSecurityPolicy", "old") + object("other.example.com/v1", "Gadget", "other")).endsUntouched(result.Clean)
+
+	got := f.uninstallManifest(object("v1", "Configmap", "settings")+object("extensions/v1beta1", "deployment", "operator"), "--set", "owner=Gadget/g").
+		ends(result.Deleted)
+	assert.Equal(t, []string{"delete gadgets default/g", "delete deployments default/operator", "delete configmaps default/settings"},
+		m.Audit().Writes().Succeeded().Strings())
+	assert.Contains(t, accountOf(got), "default is assumed")
+}

@@ -338,7 +338,7 @@ func TestManifestUninstallIsBlockedByAnOwnerKindThatIsNotServed(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
 	installSamples(f.member, "sample-yaml")
-	uninstall := f.uninstallManifest(manifestSettings, "--set", "owner=sample.operator.kyma-project.io/default/sample-yaml")
+	uninstall := f.uninstallManifest(manifestSettings, "--set", "owner=sampels.operator.kyma-project.io/default/sample-yaml")
 	uninstall.endsUntouched(result.Clean)
 
 	f.member.Apply(manifestSettings)

@@ -1,0 +1,157 @@
+package uninstall
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// Claims returns the claims that the installation's StatefulSets have made. They have no owner, and outlive their set.
+func (in *Installation) Claims() []*Object { return in.claims }
+
+// findClaims knows a StatefulSet's claims by their names, TEMPLATE-SET-ORDINAL.
+func (in *Installation) findClaims(all []*kube.Object) error {
+	for _, set := range in.of(statefulSets) {
+		var templates []string
+		if set.Live != nil && set.Live.HasBody() {
+			body, err := kube.Decode[appsv1.StatefulSet](set.Live)
+			if err != nil {
+				return err
+			}
+			for _, template := range body.Spec.VolumeClaimTemplates {
+				templates = append(templates, regexp.QuoteMeta(template.Name))
+			}
+		}
+		name, err := regexp.Compile("^(" + cmp.Or(strings.Join(templates, "|"), ".+") + ")-" + regexp.QuoteMeta(set.Name) + `-\d+$`)
+		if err != nil {
+			return err
+		}
+		for _, claim := range all {
+			if claim.Namespace == set.Namespace && len(claim.OwnerReferences) == 0 && name.MatchString(claim.Name) {
+				in.claims = append(in.claims, &Object{Resource: claims, ObjectRef: Found(claim).ObjectRef, Live: claim, madeBy: set})
+			}
+		}
+	}
+	return nil
+}
+
+// judgeNamespaces keeps each namespace that holds anything of somebody else's. In the others, it notes what the
+// installation has made for itself.
+func (p *planner) judgeNamespaces(ctx context.Context) error {
+	namespaces := where(p.of(kube.Namespaces), p.goes)
+	if len(namespaces) == 0 {
+		return nil
+	}
+	made, err := p.madeAtRunTime(ctx)
+	if err != nil {
+		return err
+	}
+	// A listed object with a keep mark is no tenant. It blocks its namespace, as it would block any other delete.
+	listed := map[types.UID]bool{}
+	for _, o := range p.Objects {
+		if o.Live != nil && o.Keep == "" {
+			listed[o.Live.UID] = true
+		}
+	}
+	for _, namespace := range namespaces {
+		var tenants []string
+		var own []*Object
+		for _, o := range p.census.Contents[namespace.Name] {
+			switch {
+			case p.going[o.UID], listed[o.UID], isIncidental(o):
+			case made(o) && len(o.OwnerReferences) == 0 && !p.isMarked(o) && !p.ofOtherRelease(o):
+				own = append(own, Found(o))
+			default:
+				tenants = append(tenants, Found(o).String())
+			}
+		}
+		if len(tenants) > 0 {
+			namespace.Keep = "it also holds " + prose.List(tenants) + "; delete or move that first"
+		} else {
+			p.contents = append(p.contents, own...)
+		}
+	}
+	return nil
+}
+
+// isIncidental reports whether an object is made for every namespace or workload, or is a Pod that is shutting down.
+func isIncidental(o *kube.Object) bool {
+	switch o.Resource.String() {
+	case "endpoints", "leases.coordination.k8s.io":
+		return true
+	case "pods":
+		return o.Terminating()
+	case "serviceaccounts":
+		return o.Name == "default"
+	case "configmaps":
+		return o.Name == "kube-root-ca.crt"
+	default:
+		return false
+	}
+}
+
+// tenantGuards keep a namespace in which somebody starts a workload, or makes a claim, after the plan.
+func (p *planner) tenantGuards() (guards []step.Guard) {
+	var namespaces []string
+	for _, o := range p.of(kube.Namespaces) {
+		namespaces = append(namespaces, o.Name)
+	}
+	if len(namespaces) == 0 {
+		return nil
+	}
+	for _, resource := range append([]string{claims.Name}, workloads...) {
+		tenants := step.Target{Resource: resource, Namespaces: namespaces, Where: "!has(object.metadata.ownerReferences) && !has(object.metadata.deletionTimestamp)"}
+		for _, o := range p.contents {
+			if o.Resource.Name == resource {
+				tenants.ExceptNames = append(tenants.ExceptNames, o.Name)
+			}
+		}
+		guards = append(guards, step.Guard{Exists: tenants, Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep, Advice: "delete or move that first"})
+	}
+	return guards
+}
+
+// madeAtRunTime returns a test for objects that no manifest lists, but that the installation's own objects account
+// for: the claims of its StatefulSets, the tokens of its ServiceAccounts, and what its Roles may write by name.
+func (p *planner) madeAtRunTime(ctx context.Context) (func(*kube.Object) bool, error) {
+	var ownRoles []*kube.Object
+	for _, role := range where(p.of(roles), p.goes) {
+		ownRoles = append(ownRoles, role.Live)
+	}
+	ownRoles, err := p.bodies(ctx, ownRoles)
+	if err != nil {
+		return nil, err
+	}
+	writable := map[string][]rbacv1.PolicyRule{}
+	for _, o := range ownRoles {
+		role, err := kube.Decode[rbacv1.Role](o)
+		if err != nil {
+			return nil, err
+		}
+		writable[o.Namespace] = append(writable[o.Namespace], where(role.Rules, func(rule rbacv1.PolicyRule) bool {
+			return hasOrAll(rule.Verbs, "update") || hasOrAll(rule.Verbs, "patch")
+		})...)
+	}
+	ownClaims := map[types.UID]bool{}
+	for _, claim := range p.claims {
+		ownClaims[claim.Live.UID] = !p.KeepClaims && !p.stays(claim.madeBy)
+	}
+	return func(o *kube.Object) bool {
+		return ownClaims[o.UID] || p.going[types.UID(o.Annotations[corev1.ServiceAccountUIDKey])] ||
+			slices.ContainsFunc(writable[o.Namespace], func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.ResourceNames, o.Name) && slices.Contains(rule.APIGroups, o.Resource.Group) &&
+					slices.Contains(rule.Resources, o.Resource.Name)
+			})
+	}, nil
+}
