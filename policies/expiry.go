@@ -2,6 +2,7 @@ package policies
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -11,20 +12,21 @@ import (
 const ExpiresKey = "fleetsweep.io/expires"
 
 // Expiry returns the time at which the member is due, or zero if it has no such mark. If its label and its
-// annotation differ, the later one holds.
+// annotation differ, the later one holds. The key counts in any letter case.
 func (m Member) Expiry() (time.Time, error) {
 	var latest time.Time
 	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
-		value, marked := marks[ExpiresKey]
-		if !marked {
-			continue
-		}
-		expiry, err := ParseExpiry(value)
-		if err != nil {
-			return time.Time{}, fmt.Errorf("its %s: %w", ExpiresKey, err)
-		}
-		if expiry.After(latest) {
-			latest = expiry.UTC()
+		for key, value := range marks {
+			if !strings.EqualFold(key, ExpiresKey) {
+				continue
+			}
+			expiry, err := ParseExpiry(value)
+			if err != nil {
+				return time.Time{}, fmt.Errorf("its %s: %w", key, err)
+			}
+			if expiry.After(latest) {
+				latest = expiry.UTC()
+			}
 		}
 	}
 	return latest, nil

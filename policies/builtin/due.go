@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,7 +22,7 @@ func dueParameters() []policies.Parameter {
 		Description: "the values of the label " + planLabel + " that are eligible, or any",
 	}, {
 		Name: "active", Type: policies.Bool, Default: "false",
-		Description: "also take members that are not due: neither named, nor picked by --older-than, nor past " + expiresKey,
+		Description: "also take members that are not due, such as those whose " + expiresKey + " has not passed",
 	}}
 }
 
@@ -31,13 +30,10 @@ func dueParameters() []policies.Parameter {
 func eligibleWhenDue(values policies.Values) func(policies.Member, time.Time) error {
 	plans, active := values.List("plans"), values.Bool("active")
 	return func(m policies.Member, now time.Time) error {
-		if err := onPlan(m, plans); err != nil || active || m.Picked {
+		if err := onPlan(m, plans); err != nil || active {
 			return err
 		}
-		if err := pastExpiry(m, now); err != nil {
-			return fmt.Errorf("it is not due: %w; name it with --cluster, pick it with --older-than, or use --set active=true", err)
-		}
-		return nil
+		return checkDue(m, now)
 	}
 }
 
@@ -53,15 +49,15 @@ func onPlan(m policies.Member, plans []string) error {
 	}
 }
 
-// pastExpiry returns nil if the member has an expiry, and it is over.
-func pastExpiry(m policies.Member, now time.Time) error {
+// checkDue returns nil if the member is due. Its expiry decides that if it has one, however the member was selected.
+func checkDue(m policies.Member, now time.Time) error {
 	switch expiry, err := m.Expiry(); {
 	case err != nil:
-		return err
-	case expiry.IsZero():
-		return errors.New("it has no " + expiresKey)
+		return fmt.Errorf("it is not due: %w; correct the mark, or use --set active=true", err)
 	case now.Before(expiry):
-		return fmt.Errorf("it expires at %s", expiry.Format(time.RFC3339))
+		return fmt.Errorf("it is not due: it expires at %s; change its %s, or use --set active=true", expiry.Format(time.RFC3339), expiresKey)
+	case expiry.IsZero() && !m.Picked:
+		return fmt.Errorf("it is not due: it has no %s; name it with --cluster, pick it with --older-than, or use --set active=true", expiresKey)
 	default:
 		return nil
 	}

@@ -61,7 +61,7 @@ func resolveFlux(ctx context.Context, env policies.Env, namespace string, keepNa
 		resolution.Notes = []string{"Flux also runs in " + others + ", so its CRDs and their objects stay."}
 	}
 	if !keepNamespace {
-		stays, err := f.judgeNamespace(ctx, member, env.Now)
+		stays, err := f.judgeNamespace(ctx, member, member.Earliest(env.Now))
 		if err != nil {
 			return policies.Resolution{}, err
 		}

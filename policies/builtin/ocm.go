@@ -114,7 +114,7 @@ func (u ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution
 		others []string
 	)
 	for _, o := range list.Items {
-		k, err := readKlusterlet(o, env.Now)
+		k, err := readKlusterlet(o, member.Earliest(env.Now))
 		switch {
 		case err != nil:
 			return policies.Resolution{}, err

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -18,14 +16,13 @@ import (
 const kubernetesNamespaces = "kube-*"
 
 // listEverything lists every resource but the excepted ones. One that cannot be listed blocks the member.
-func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo bool, except []string) ([]*kube.List, error) {
+func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo bool, except exceptions) ([]*kube.List, error) {
 	census, err := member.Census(ctx, clusterScopedToo)
 	if err != nil {
 		return nil, err
 	}
 	for _, gap := range census.Gaps {
-		// The metrics APIs store nothing, and are often out of order.
-		if excepted(except, gap.Resource) || strings.HasSuffix("."+gap.Resource.Group, ".metrics.k8s.io") {
+		if except.cover(gap.Resource) || kube.StoresNothing(gap.Resource.Group) {
 			continue
 		}
 		name := gap.Resource.String()
@@ -38,15 +35,8 @@ func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo b
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(census.Lists), func(list *kube.List) bool {
-		return excepted(except, list.Query.Resource.GroupResource())
+		return except.cover(list.Query.Resource.GroupResource())
 	}), nil
-}
-
-// excepted reports whether one of the patterns names the resource or its group.
-func excepted(patterns []string, resource schema.GroupResource) bool {
-	return resource.Group != "" && step.MatchAny(patterns, resource.Group) ||
-		slices.ContainsFunc(patterns, func(p string) bool { return step.ParseResource(p) == resource }) ||
-		step.MatchAny(patterns, resource.String())
 }
 
 // listEach sends the queries together, and returns their lists in order.

@@ -30,9 +30,9 @@ func trialDecommission() policies.Definition {
 				Description: "what to do with the member's inventory object once nothing remains"},
 			policies.Parameter{Name: "retainedVolumes", Default: "keep", OneOf: []string{"keep", "delete"},
 				Description: "what to do with a PersistentVolume whose reclaim policy is Retain; its disk always stays"},
-			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
+			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckNamespaces,
 				Description: "namespaces or patterns to leave, besides Kubernetes' and Kyma's own"},
-			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
+			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkExceptResources,
 				Description: "resources, API groups or patterns to leave in the namespace default"},
 		),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
@@ -64,6 +64,8 @@ type trial struct {
 	values policies.Values
 	// exempt are the namespaces, or patterns, that are not the user's.
 	exempt []string
+	// except has the resources that stay in the namespace default.
+	except exceptions
 
 	flux *flux
 	// inDefault has the resources of which the user has objects in the namespace default.
@@ -88,7 +90,9 @@ func (t *trial) resolve(ctx context.Context, env policies.Env) (policies.Resolut
 		return err
 	})
 	reads.Go(func() (err error) {
-		everything, err = listEverything(ctx, member, false, t.values.List("exceptResources"))
+		if t.except, err = resolveExceptions(ctx, member, t.values.List("exceptResources")); err == nil {
+			everything, err = listEverything(ctx, member, false, t.except)
+		}
 		return err
 	})
 	reads.Go(func() (err error) {
@@ -98,7 +102,7 @@ func (t *trial) resolve(ctx context.Context, env policies.Env) (policies.Resolut
 	if err := reads.Wait(); err != nil {
 		return policies.Resolution{}, err
 	}
-	marked := t.sortNamespaces(own[0].Items, env.Now)
+	marked := t.sortNamespaces(own[0].Items, member.Earliest(env.Now))
 	if !step.MatchAny(t.exempt, metav1.NamespaceDefault) {
 		t.inDefault = trialDefaultContents(everything)
 	}

@@ -36,8 +36,16 @@ func (t *trial) steps(record *step.Target) []step.Step {
 		Delete: []step.Target{{Resource: "services", Where: `object.spec.type == "LoadBalancer"`, ExceptNamespaces: t.exempt}},
 		Unless: t.skipSpared(), Owns: []string{"endpointslices"}, Wait: step.NewDuration(trialWait),
 	}
+	named := append(btpSteps(t.spared()...), loadBalancers)
+	for _, s := range named {
+		for i := range s.Delete {
+			if target := &s.Delete[i]; t.except.cover(step.ParseResource(target.Resource)) {
+				target.ExceptNamespaces = slices.Concat(target.ExceptNamespaces, []string{metav1.NamespaceDefault})
+			}
+		}
+	}
 	return actingSteps(slices.Concat(
-		t.flux.off(t.spared()), btpSteps(t.spared()...), []step.Step{loadBalancers}, t.emptyDefault(),
+		t.flux.off(t.spared()), named, t.emptyDefault(),
 		[]step.Step{t.namespaces(false), t.namespaces(true), t.volumes(), t.holdRecord(), t.record(record)},
 	)...)
 }

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -20,33 +23,33 @@ func ttlObjects() policies.Definition {
 		Name:    "ttl-objects",
 		Summary: "Delete objects that are past " + expiresKey + ", or past kube-janitor's or Kyverno's TTL marks",
 		Parameters: []policies.Parameter{
-			{Name: "resources", Type: policies.List, Optional: true, Check: ttlCheckResources,
+			{Name: "resources", Type: policies.List, Optional: true, Check: checkResources,
 				Description: "look only at these resources; without it, at all"},
-			{Name: "exceptResources", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
+			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkExceptResources,
 				Description: "resources, API groups or patterns to leave out"},
-			{Name: "namespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
+			{Name: "namespaces", Type: policies.List, Optional: true, Check: policies.CheckNamespaces,
 				Description: "look only at these namespaces or patterns, and what is in them"},
-			{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
+			{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckNamespaces,
 				Description: "namespaces or patterns to leave out, with what is in them"},
 			{Name: "finalizers", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 				Description: "finalizers or patterns that --force may remove; without it, none"},
+			{Name: "deploymentTime", Default: "deployment-time", Check: checkAnnotationKey,
+				Description: "the annotation that holds the time of an object's last deployment, from which a TTL counts"},
 		},
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			t := &ttl{
 				resources: values.List("resources"), exceptResources: values.List("exceptResources"),
 				namespaces: values.List("namespaces"), exceptNamespaces: values.List("exceptNamespaces"),
-				finalizers: values.List("finalizers"),
+				finalizers: values.List("finalizers"), deploymentTime: values["deploymentTime"],
 			}
 			return t.rules(), nil
 		},
 	}
 }
 
-func ttlCheckResources(list string) error {
-	for _, name := range policies.SplitList(list) {
-		if err := step.CheckResource(name); err != nil {
-			return fmt.Errorf("%q: %w", name, err)
-		}
+func checkAnnotationKey(key string) error {
+	if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+		return fmt.Errorf("%.64q cannot be the key of an annotation: write it like deployment-time or example.com/deployed", key)
 	}
 	return nil
 }
@@ -56,6 +59,7 @@ type ttl struct {
 	resources, exceptResources   []string
 	namespaces, exceptNamespaces []string
 	finalizers                   []string
+	deploymentTime               string
 }
 
 func (t *ttl) rules() policies.Rules {
@@ -71,7 +75,7 @@ func (t *ttl) rules() policies.Rules {
 		ref := step.ObjectRef{Name: "expired", While: map[string]string{janitorTTL: "1h"}}
 		targets = append(targets, step.Target{Resource: resource, Objects: []step.ObjectRef{ref}})
 	}
-	rules.Steps = t.steps(targets)
+	rules.Steps = t.steps(targets, exceptions{})
 	return rules
 }
 
@@ -80,64 +84,88 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	lists, err := t.read(ctx, member)
+	except, err := resolveExceptions(ctx, member, t.exceptResources)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	var resolution policies.Resolution
-	byUID := map[types.UID]*kube.Object{}
+	lists, absent, err := t.read(ctx, member, except)
+	if err != nil {
+		return policies.Resolution{}, err
+	}
+	scan := ttlScan{ttl: t, now: member.Earliest(env.Now), byUID: map[types.UID]*kube.Object{}, misplaced: map[string][]string{}}
 	for _, list := range lists {
-		if list.Absent {
-			resolution.Notes = append(resolution.Notes, fmt.Sprintf("%s is not served", list.Query.Resource))
-		}
 		for _, o := range list.Items {
-			byUID[o.UID] = o
+			scan.byUID[o.UID] = o
 		}
 	}
 	var targets []step.Target
 	for _, list := range lists {
-		if refs := t.expired(list, byUID, env.Now); refs != nil {
+		if refs := scan.expired(list); refs != nil {
 			target := targetOf(list.Query.Resource)
 			target.Objects = refs
 			targets = append(targets, target)
 		}
 	}
 	slices.SortFunc(targets, func(a, b step.Target) int { return cmp.Compare(a.Resource, b.Resource) })
-	resolution.Steps = t.steps(targets)
+
+	resolution := policies.Resolution{Steps: t.steps(targets, except)}
+	for _, name := range absent {
+		resolution.Notes = append(resolution.Notes, name+" is not served")
+	}
+	for _, mistake := range slices.Sorted(maps.Keys(scan.misplaced)) {
+		resolution.Notes = append(resolution.Notes, mistake+", so it does not expire "+enumerate(scan.misplaced[mistake]))
+	}
 	return resolution, nil
 }
 
-// read lists every resource that is in scope, or fails.
-func (t *ttl) read(ctx context.Context, member *kube.Reader) ([]*kube.List, error) {
+// read lists every resource that is in scope, or fails. It also returns the names of those that the member lacks.
+func (t *ttl) read(ctx context.Context, member *kube.Reader, except exceptions) (_ []*kube.List, absent []string, _ error) {
 	if t.resources == nil {
-		return listEverything(ctx, member, true, t.exceptResources)
+		lists, err := listEverything(ctx, member, true, except)
+		return lists, nil, err
+	}
+	served, absent, err := resolveResources(ctx, member, t.resources)
+	if err != nil {
+		return nil, nil, err
 	}
 	var queries []kube.Query
-	for _, name := range t.resources {
-		query := kube.Query{Resource: resourceOf(step.Target{Resource: name})}
-		if !excepted(t.exceptResources, query.Resource.GroupResource()) && !slices.Contains(queries, query) {
-			queries = append(queries, query)
+	for _, resource := range served {
+		if !except.cover(resource.GroupResource()) {
+			queries = append(queries, kube.Query{Resource: resource.Resource})
 		}
 	}
-	return listEach(ctx, member, queries...)
+	lists, err := listEach(ctx, member, queries...)
+	return lists, absent, err
 }
 
-func (t *ttl) expired(list *kube.List, byUID map[types.UID]*kube.Object, now time.Time) (refs []step.ObjectRef) {
+// ttlScan goes through the objects of one member.
+type ttlScan struct {
+	*ttl
+	now   time.Time
+	byUID map[types.UID]*kube.Object
+	// misplaced has the objects whose marks their tool would not see, by the mistake.
+	misplaced map[string][]string
+}
+
+func (s *ttlScan) expired(list *kube.List) (refs []step.ObjectRef) {
 	for _, o := range list.Items {
 		namespace := o.Namespace
 		if o.Resource.Is(kube.Namespaces) {
 			namespace = o.Name
 		}
-		if namespace != "" && step.MatchAny(t.exceptNamespaces, namespace) ||
-			t.namespaces != nil && (namespace == "" || !step.MatchAny(t.namespaces, namespace)) {
+		if owner := metav1.GetControllerOfNoCopy(o); !s.looksAt(namespace) || owner != nil && ttlInherits(o, s.byUID[owner.UID]) {
 			continue
 		}
-		ref, found := ttlJudge(o, now)
-		if owner := metav1.GetControllerOfNoCopy(o); !found || owner != nil && ttlInherits(o, byUID[owner.UID]) {
+		expiry := s.expiryOf(o)
+		for _, mistake := range expiry.misplaced {
+			s.misplaced[mistake] = append(s.misplaced[mistake], identityOf(o).String())
+		}
+		ref, found := s.refTo(o, expiry, s.now)
+		if !found {
 			continue
 		}
-		// A reference names its namespace, which the executor takes for leave to act in a system one.
-		if ref.Keep == "" && step.MatchAny([]string{kubernetesNamespaces}, namespace) && !slices.Contains(t.namespaces, namespace) {
+		// A reference names its namespace, which the executor takes as permission to act in a system namespace.
+		if ref.Keep == "" && step.MatchAny([]string{kubernetesNamespaces}, namespace) && !slices.Contains(s.namespaces, namespace) {
 			ref.Keep = "it has expired, but belongs to Kubernetes: use --set namespaces=" + namespace + " to take it"
 		}
 		refs = append(refs, ref)
@@ -145,8 +173,16 @@ func (t *ttl) expired(list *kube.List, byUID map[types.UID]*kube.Object, now tim
 	return refs
 }
 
+// looksAt reports whether the parameters allow a namespace, which is empty for a cluster-scoped object.
+func (t *ttl) looksAt(namespace string) bool {
+	if namespace == "" {
+		return t.namespaces == nil
+	}
+	return !step.MatchAny(t.exceptNamespaces, namespace) && (t.namespaces == nil || step.MatchAny(t.namespaces, namespace))
+}
+
 // steps deletes objects before the namespaces and CRDs that hold them.
-func (t *ttl) steps(targets []step.Target) []step.Step {
+func (t *ttl) steps(targets []step.Target, except exceptions) []step.Step {
 	steps := []step.Step{{Name: "objects"}, {Name: "namespaces"}, {Name: "crds"}}
 	for _, target := range targets {
 		s := &steps[0]
@@ -159,6 +195,14 @@ func (t *ttl) steps(targets []step.Target) []step.Step {
 		s.Delete = append(s.Delete, target)
 		if t.finalizers != nil {
 			s.Force = &step.Force{Finalizers: t.finalizers}
+		}
+	}
+	for _, resource := range except.resources {
+		if resource.Namespaced && resource.Deletable {
+			steps[1].Unless = append(steps[1].Unless, step.Guard{
+				Exists: every(targetOf(resource.Resource)), Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep,
+				Advice: "exceptResources spares that, and it would go with the namespace",
+			})
 		}
 	}
 	return actingSteps(steps...)

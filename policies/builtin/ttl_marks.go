@@ -23,28 +23,47 @@ const (
 
 // ttlMark is one way to say when an object expires.
 type ttlMark struct {
-	key               string
+	key string
+	// label and annotation say where its tool reads it.
 	label, annotation bool
-	expiry            func(value string, created time.Time) (time.Time, error)
+	// takesSpan says that its value may count from a start.
+	takesSpan bool
+	expiry    func(value string, start time.Time) (time.Time, error)
 }
 
 var ttlMarks = []ttlMark{
 	{key: expiresKey, label: true, annotation: true, expiry: func(value string, _ time.Time) (time.Time, error) { return policies.ParseExpiry(value) }},
-	{key: janitorTTL, annotation: true, expiry: janitorTTLExpiry},
+	{key: janitorTTL, annotation: true, takesSpan: true, expiry: janitorTTLExpiry},
 	{key: janitorExpires, annotation: true, expiry: janitorDateExpiry},
-	{key: kyvernoTTL, label: true, expiry: kyvernoExpiry},
+	{key: kyvernoTTL, label: true, takesSpan: true, expiry: kyvernoExpiry},
 }
 
-// values returns what the mark says on an object: nothing, one value, or a label's and an annotation's.
-func (m *ttlMark) values(o metav1.Object) []string {
-	var values []string
-	if value, ok := o.GetLabels()[m.key]; ok && m.label {
-		values = append(values, value)
+// ttlValue is a mark as an object carries it.
+type ttlValue struct {
+	key, value string
+	// mistake is set if the mark's tool would not see it, and says how to correct that.
+	mistake string
+}
+
+// find returns the mark from the object's labels and annotations, in any letter case.
+func (m ttlMark) find(o metav1.Object) (found []ttlValue) {
+	collect := func(set map[string]string, isRead bool, mistake string) {
+		for key, value := range set {
+			if len(key) != len(m.key) || !strings.EqualFold(key, m.key) {
+				continue
+			}
+			v := ttlValue{key: key, value: value}
+			if !isRead {
+				v.mistake = key + mistake
+			} else if key != m.key {
+				v.mistake = key + " is read only as " + m.key
+			}
+			found = append(found, v)
+		}
 	}
-	if value, ok := o.GetAnnotations()[m.key]; ok && m.annotation {
-		values = append(values, value)
-	}
-	return values
+	collect(o.GetLabels(), m.label, " is read only as an annotation, not as a label")
+	collect(o.GetAnnotations(), m.annotation, " is read only as a label, not as an annotation")
+	return found
 }
 
 var (
@@ -65,15 +84,15 @@ var (
 	}
 )
 
-func janitorTTLExpiry(value string, created time.Time) (time.Time, error) {
+func janitorTTLExpiry(value string, start time.Time) (time.Time, error) {
 	if strings.EqualFold(value, "forever") {
 		return ttlNever, nil
 	}
-	expiry, ok := ttlAfter(created, value)
+	expiry, ok := ttlAfter(start, value)
 	switch {
 	case !ok || !janitorSpan.MatchString(value):
 		return time.Time{}, fmt.Errorf("%.64q is not a span like 60s, 5m, 8h, 7d or 2w, or forever", value)
-	case expiry.Equal(created):
+	case expiry.Equal(start):
 		return ttlNever, nil // kube-janitor takes zero for no limit
 	default:
 		return expiry, nil
@@ -87,8 +106,8 @@ func janitorDateExpiry(value string, _ time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.64q is not a time like 2030-01-31, 2030-01-31T18:00 or 2030-01-31T18:00:00Z", value)
 }
 
-func kyvernoExpiry(value string, created time.Time) (time.Time, error) {
-	if expiry, ok := ttlAfter(created, value); ok && kyvernoSpan.MatchString(value) {
+func kyvernoExpiry(value string, start time.Time) (time.Time, error) {
+	if expiry, ok := ttlAfter(start, value); ok && kyvernoSpan.MatchString(value) {
 		return expiry, nil
 	}
 	if at, ok := parseTime(value, step.LabelTime, time.DateOnly); ok {

@@ -13,9 +13,10 @@ import (
 func TestTTLMarksAreReadAsTheirToolsDefineThem(t *testing.T) {
 	now := time.Date(2030, time.January, 31, 12, 0, 0, 0, time.UTC)
 	verdict := func(labels, annotations map[string]string) string {
-		ref, found := ttlJudge(&kube.Object{Resource: &kube.Secrets, ObjectMeta: metav1.ObjectMeta{
+		policy, o := &ttl{deploymentTime: "deployment-time"}, &kube.Object{Resource: &kube.Secrets, ObjectMeta: metav1.ObjectMeta{
 			Namespace: "a", CreationTimestamp: metav1.NewTime(now.Add(-48 * time.Hour)), Labels: labels, Annotations: annotations,
-		}}, now)
+		}}
+		ref, found := policy.refTo(o, policy.expiryOf(o), now)
 		switch {
 		case !found:
 			return "alive"
@@ -64,8 +65,16 @@ func TestTTLMarksAreReadAsTheirToolsDefineThem(t *testing.T) {
 	}
 
 	expired := map[string]string{kyvernoTTL: "1h"}
-	assert.Equal(t, "expired", verdict(expired, map[string]string{janitorTTL: "1w"}), "either tool would delete it")
+	assert.Equal(t, "expired", verdict(expired, map[string]string{janitorTTL: "1d", "deployment-time": "2030-01-30T11:00:00Z"}))
+	assert.Equal(t, "expired", verdict(expired, map[string]string{"deployment-time": "2020-01-01T00:00:00Z"}))
+	for key, value := range map[string]string{
+		janitorTTL: "1w", janitorExpires: "2031-01-01", expiresKey: "2031-01-01", "fleetsweep.io/Expires": "2031-01-01",
+		kyvernoTTL: "1w", "deployment-time": "2030-01-31T11:30:00Z",
+	} {
+		assert.Equal(t, "alive", verdict(expired, map[string]string{key: value}), "the latest mark holds, and that is %s", key)
+	}
+	assert.Equal(t, "kept", verdict(expired, map[string]string{"deployment-time": "lately"}))
 	assert.Equal(t, "kept", verdict(expired, map[string]string{janitorTTL: "soon"}))
 	assert.Equal(t, "kept", verdict(expired, map[string]string{kyvernoPropagation: "Orphan"}))
-	assert.Equal(t, "kept", verdict(map[string]string{expiresKey: "2020-01-01"}, map[string]string{expiresKey: "2040-01-01"}))
+	assert.Equal(t, "alive", verdict(map[string]string{expiresKey: "2020-01-01"}, map[string]string{expiresKey: "2040-01-01"}))
 }

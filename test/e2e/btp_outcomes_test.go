@@ -226,7 +226,8 @@ func TestBTPEligibility(t *testing.T) {
 	for flags, want := range map[string][]string{
 		"--all":                                   {"expired"},
 		"--cluster member-1,paid,protected":       {"member-1"},
-		"--all --older-than 1ms":                  {"expired", "member-1", "unexpired"},
+		"--cluster unexpired,expired":             {"expired"},
+		"--all --older-than 1ms":                  {"expired", "member-1"},
 		"--all --set active=true":                 {"expired", "member-1", "unexpired"},
 		"--all --set plans=trial,aws":             {"expired", "paid"},
 		"--all --set plans=any":                   {"expired", "paid", "planless"},

@@ -330,6 +330,24 @@ func TestTrialLeavesMembersThatAreNotDueTrials(t *testing.T) {
 	f.hub.Register("paying", f.member.Access, "kyma-project.io/broker-plan-name=aws", "fleetsweep.io/expires=2020-01-01")
 
 	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--yes").exits(2).Stderr, "no member is eligible for trial-decommission, of 2 selected")
+	f.hub.Register(f.member.Name, f.member.Access, btpTrial, "fleetsweep.io/expires=2099-01-01")
+	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--older-than", "1ms", "--yes").exits(2).Stderr, "no member is eligible")
+	assert.Contains(t, f.runTrial().exits(2).Stderr, "it expires at 2099-01-02")
 	assert.Contains(t, f.run("run", "trial-decommission", "--all", "--older-than", "0s", "--yes").exits(2).Stderr, "more than zero")
 	assert.Empty(t, f.member.Audit())
+}
+
+func TestTrialLeavesTheExceptedResourcesInDefaultInEveryStep(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	m := f.member
+	trialBalancer(m, "default")
+	m.Create(sandbox.BTPInstance("default", "db"), sandbox.NewObject("v1", "ConfigMap", "default", "settings"),
+		sandbox.NewObject("v1", "Secret", "default", "login"))
+
+	assert.Contains(t, f.runTrial("--set", "exceptNamespaces=Prod").exits(2).Stderr, "lower-case")
+	assert.Contains(t, f.teardown("trial-decommission").endsUntouched(result.Blocked, "--set", "exceptResources=configmps").Message, "configmps")
+
+	f.runTrial("--set", "exceptResources=svc,ConfigMap,ServiceInstance").exits(0)
+	assert.Equal(t, []string{"delete secrets default/login"}, m.Audit().Writes().Strings())
 }

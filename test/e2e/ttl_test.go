@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,6 +41,8 @@ func TestTTLDeletesWhatHasExpiredByEachToolsMarkAndThenIsClean(t *testing.T) {
 		"apps/zero":       "annotations: {janitor/ttl: 0s}",
 		"apps/misplaced":  "labels: {janitor/ttl: 1s}, annotations: {cleanup.kyverno.io/ttl: 1s}",
 		"apps/not-marked": "labels: {app: web}",
+		"apps/extended":   "annotations: {janitor/ttl: 1s}, labels: {fleetsweep.io/expires: '2099-01-01'}",
+		"apps/redeployed": "annotations: {janitor/ttl: 1s, deployment-time: '2099-01-01T00:00:00Z'}",
 	}
 	for key, metadata := range alive {
 		ttlConfigMap(m, key, metadata)
@@ -50,7 +55,11 @@ func TestTTLDeletesWhatHasExpiredByEachToolsMarkAndThenIsClean(t *testing.T) {
 	assert.Equal(t, result.Deleted, done.Outcome)
 	assert.Equal(t, []string{"ConfigMap apps/janitor", "ConfigMap apps/kyverno", "ConfigMap apps/ours", "Namespace preview", "Widget old"},
 		policyObjects(done, result.ObjectDeleted))
-	assert.Subset(t, m.Keys("configmaps"), []string{"apps/young", "apps/forever", "apps/zero", "apps/misplaced", "apps/not-marked"})
+	assert.Subset(t, m.Keys("configmaps"), slices.Collect(maps.Keys(alive)))
+	assert.Subset(t, done.Notes, []string{
+		"janitor/ttl is read only as an annotation, not as a label, so it does not expire ConfigMap apps/misplaced",
+		"cleanup.kyverno.io/ttl is read only as a label, not as an annotation, so it does not expire ConfigMap apps/misplaced",
+	})
 	assert.NotContains(t, m.Keys("configmaps"), "apps/ours")
 	assert.True(t, m.Gone("namespaces", "preview"))
 	assert.Equal(t, result.Clean, f.run("run", "ttl-objects", "--all", "--yes").exits(0).cluster(m.Name).Outcome)
@@ -104,9 +113,12 @@ func TestTTLSparesAnObjectWhoseMarkWasExtendedAfterThePlan(t *testing.T) {
 	m := f.member
 	ttlConfigMap(m, "apps/extended", ttlExpired)
 	ttlConfigMap(m, "apps/old", ttlExpired)
+	ttlConfigMap(m, "apps/janitor", "annotations: {janitor/expires: '2020-01-01'}")
 	plan := f.run("plan", "ttl-objects", "--all", "--set", "resources=configmaps").exits(0)
 
-	m.Patch("configmaps", "apps/extended", `{"metadata": {"labels": {"fleetsweep.io/expires": "2999-01-01"}}}`)
+	for _, key := range []string{"apps/extended", "apps/janitor"} {
+		m.Patch("configmaps", key, `{"metadata": {"labels": {"fleetsweep.io/expires": "2999-01-01"}}}`)
+	}
 	f.run("apply", plan.reportPath, "--yes").exits(0)
 
 	assert.Equal(t, []string{"delete configmaps apps/old"}, m.Audit().Writes().Strings())
@@ -156,4 +168,47 @@ func TestTTLForcesOnlyTheFinalizersThatItIsGiven(t *testing.T) {
 	assert.Equal(t, result.Forced, f.run(append(force, "--set", "finalizers=example.com/*")...).exits(0).cluster(m.Name).Outcome)
 	assert.True(t, m.Gone("configmaps", "apps/held"))
 	assert.True(t, m.Alive("configmaps", "spared/old"))
+}
+
+func TestTTLTakesResourceNamesAsKubectlDoesAndFailsClosed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.Install(sandbox.CRD{Name: "widgets.example.com", Kind: "Widget"}, sandbox.CRD{Name: "widgets.example.org", Kind: "Widget"})
+	m.Applyf(`
+{apiVersion: v1, kind: Namespace, metadata: {name: preview, %[1]s}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: preview, name: data, %[1]s}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, ttlExpired)
+	ttl := f.teardown("ttl-objects")
+
+	for _, name := range []string{"pvc", "PersistentVolumeClaim", "persistentvolumeclaims.v1", "Persistent*", "pvc,velero.io,backups.velero.io"} {
+		got := ttl.endsUntouched(result.Kept, "--set", "exceptResources="+name)
+		assert.Contains(t, accountOf(got), "PersistentVolumeClaim preview/data", "it would go with its namespace")
+	}
+	for name, says := range map[string]string{
+		"pvcs": "pvcs", "deployments.app": "deployments.apps", "deploymnts.apps": "deploymnts", "widgets": "widgets.example.org",
+	} {
+		assert.Contains(t, ttl.endsUntouched(result.Blocked, "--set", "exceptResources="+name).Message, says)
+	}
+	for _, refused := range []string{"exceptResources=pvc/data", "exceptNamespaces=Preview", "exceptNamespaces=preview/data", "namespaces=Preview"} {
+		ttl.begin("--set", refused).wait().exits(2)
+	}
+
+	plan := f.run("plan", "ttl-objects", "--all", "--set", "resources=PVC").exits(0).cluster(m.Name)
+	assert.Equal(t, []string{"PersistentVolumeClaim preview/data"}, namesWith(plan, result.ObjectPlanned))
+}
+
+func TestTTLGoesByTheEarlierClock(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixture(t, 1)}
+	justNow := time.Now().Add(-time.Minute).UTC().Format("2006-01-02T150405Z")
+	ttlConfigMap(s.member, "apps/in-doubt", "labels: {fleetsweep.io/expires: '"+justNow+"'}")
+	ttlConfigMap(s.member, "apps/old", ttlExpired)
+	s.setClockBack()
+
+	s.teardown("ttl-objects").ends(result.Deleted)
+	assert.Equal(t, []string{"delete configmaps apps/old"}, s.writes())
 }
