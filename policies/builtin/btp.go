@@ -1,9 +1,11 @@
 package builtin
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -20,6 +22,18 @@ const (
 	// btpWatches holds where the instance `other` takes parameters from the Secret `object`.
 	btpWatches = `object.metadata.namespace == other.metadata.namespace && has(object.metadata.annotations) && ` +
 		`"` + btpGroup + `/watch-secret-" + other.metadata.uid in object.metadata.annotations`
+	// btpPrecedes holds where the binding `object` is one that rotation made for the binding `other`.
+	btpPrecedes = `object.metadata.namespace == other.metadata.namespace && ` +
+		`object.metadata.?ownerReferences.orValue([]).exists(o, o.uid == other.metadata.uid)`
+	// btpIsReference holds for an instance that only points at a shared one.
+	btpIsReference = `(object.?spec.servicePlanName.orValue("") == "reference-instance" || object.?spec.parameters.referenced_instance_id.hasValue())`
+	// btpRefers holds where the reference `other` points at the instance `object`, or may do so by a selector or a Secret.
+	btpRefers = `other.spec.?parameters.referenced_instance_id.hasValue() ? ` +
+		`other.spec.parameters.referenced_instance_id == object.?status.instanceID.orValue("") : ` +
+		`object.spec.?shared.orValue(false) && object.spec.serviceOfferingName == other.spec.serviceOfferingName`
+
+	// btpOperatorNamespace is where the operator's chart is usually installed.
+	btpOperatorNamespace = "sap-btp-operator"
 )
 
 var (
@@ -40,52 +54,94 @@ func btpCleanup() policies.Definition {
 
 // btpSteps keep the objects in the spared namespaces, and report them, since they live on in BTP.
 func btpSteps(spared ...step.Target) []step.Step {
-	keepSpared := sparing(spared, step.Keep, "that namespace is to be left as it is")
-	owns := []string{"secrets", btpBindings.Resource}
-	force := &step.Force{
-		Finalizers: []string{btpFinalizer},
-		Webhooks:   []string{"sap-btp-operator-mutating-webhook-configuration", "sap-btp-operator-validating-webhook-configuration"},
+	bindings := btpDeletion("bindings", btpBindings, spared)
+	keptBindings := where(btpBindings, step.WhereKept(step.DefaultKeepMarks()))
+	bindings.Unless = append(bindings.Unless, step.Guard{
+		Exists: keptBindings, Match: btpPrecedes, Then: step.Keep,
+		Advice: "its credentials may still be in use: take the keep mark off that binding to have both deleted",
+	}, step.Guard{
+		Exists: keptBindings, Match: btpSecretOf("object") + " == " + btpSecretOf("other"), Then: step.Keep,
+		Advice: "the operator would delete that binding's Secret with it: take the keep mark off that binding to have both deleted",
+	})
+	bindings.Record = map[string]string{
+		"bindingID":    ".status.bindingID",
+		"instanceID":   ".status.instanceID",
+		"subaccountID": ".status.subaccountID",
+		"externalName": ".spec.externalName",
+		"operationURL": ".status.operationURL",
 	}
-	wait, settle := step.NewDuration(btpWait), step.NewDuration(0)
 
-	return []step.Step{{
-		Name:   "bindings",
-		Delete: []step.Target{btpBindings},
-		Unless: keepSpared,
-		Owns:   owns, Wait: wait, Settle: settle, Force: force,
-		Record: map[string]string{
-			"bindingID":    ".status.bindingID",
-			"instanceID":   ".status.instanceID",
-			"subaccountID": ".status.subaccountID",
-			"externalName": ".spec.externalName",
-			"operationURL": ".status.operationURL",
-		},
-	}, {
-		Name:   "instances",
-		Delete: []step.Target{btpInstances},
-		// Only a kept binding outlives the step before.
-		Unless: slices.Concat(keepSpared, []step.Guard{{
-			Exists: btpBindings, Match: btpBinds, Then: step.Keep,
-			Advice: "take the keep mark off the binding, or off its namespace, to have both deleted",
-		}}),
-		// The operator's webhook enforces this mark, but not while it is bypassed or gone.
-		Keep: append(step.DefaultKeepMarks(), step.KeepMark{Key: btpGroup + "/preventDeletion", Value: "true"}),
-		Owns: owns, Wait: wait, Settle: settle, Force: force,
-		Record: map[string]string{
-			"instanceID":          ".status.instanceID",
-			"subaccountID":        ".status.subaccountID",
-			"serviceOfferingName": ".spec.serviceOfferingName",
-			"servicePlanName":     ".spec.servicePlanName",
-			"externalName":        ".spec.externalName",
-			"shared":              ".spec.shared",
-			"operationURL":        ".status.operationURL",
-		},
-	}, {
+	// BTP refuses to delete a shared instance that has references. Only a kept one outlives its step.
+	references := btpInstanceDeletion("reference-instances", where(btpInstances, btpIsReference), spared)
+	instances := btpInstanceDeletion("instances", where(btpInstances, "!"+btpIsReference), spared)
+	instances.Unless = append(instances.Unless, step.Guard{
+		Exists: where(btpInstances, btpIsReference), Match: btpRefers, Then: step.Keep,
+		Advice: "that instance refers to it: take the keep mark off that one to have both deleted",
+	})
+
+	return []step.Step{bindings, references, instances, {
 		Name:       "parameter-secrets",
 		Release:    []step.Target{{Resource: "secrets", Selector: btpGroup + "/watch-secret=true"}},
 		Finalizers: []string{btpFinalizer},
 		// The finalizer holds a Secret for the instances that watch it, and guards nothing once they are gone.
-		Unless: append(sparing(spared, step.Skip, ""), step.Guard{Exists: btpInstances, Match: btpWatches, Then: step.Skip, Controller: true}),
-		Settle: settle,
+		Unless: append(sparing(spared, inNamespace, step.Skip, ""), step.Guard{Exists: btpInstances, Match: btpWatches, Then: step.Skip, Controller: true}),
+		Settle: step.NewDuration(0),
 	}}
+}
+
+func btpDeletion(name string, target step.Target, spared []step.Target) step.Step {
+	return step.Step{
+		Name: name, Delete: []step.Target{target},
+		Unless: sparing(spared, inNamespace, step.Keep, "that namespace is to be left as it is"),
+		Owns:   []string{"secrets", btpBindings.Resource},
+		Wait:   step.NewDuration(btpWait), Settle: step.NewDuration(0),
+		Force: &step.Force{
+			Finalizers: []string{btpFinalizer},
+			Webhooks:   []string{"sap-btp-operator-mutating-webhook-configuration", "sap-btp-operator-validating-webhook-configuration"},
+		},
+	}
+}
+
+func btpInstanceDeletion(name string, target step.Target, spared []step.Target) step.Step {
+	s := btpDeletion(name, target, spared)
+	// Only a kept binding outlives its step.
+	s.Unless = append(s.Unless, step.Guard{
+		Exists: btpBindings, Match: btpBinds, Then: step.Keep,
+		Advice: "take the keep mark off the binding, or off its namespace, to have both deleted",
+	})
+	// The operator's webhook enforces this mark, but not while it is bypassed or gone.
+	s.Keep = append(step.DefaultKeepMarks(), step.KeepMark{Key: btpGroup + "/preventDeletion", Value: "true"})
+	s.Record = map[string]string{
+		"instanceID":          ".status.instanceID",
+		"subaccountID":        ".status.subaccountID",
+		"serviceOfferingName": ".spec.serviceOfferingName",
+		"servicePlanName":     ".spec.servicePlanName",
+		"externalName":        ".spec.externalName",
+		"shared":              ".spec.shared",
+		"operationURL":        ".status.operationURL",
+	}
+	return s
+}
+
+// btpSecretOf returns an expression for the namespace and name of a binding's Secret.
+func btpSecretOf(binding string) string {
+	return fmt.Sprintf(`%[1]s.metadata.namespace + "/" + (%[1]s.spec.?secretName.orValue("") == "" ? %[1]s.metadata.name : %[1]s.spec.secretName)`, binding)
+}
+
+// btpCredentialsOf returns the names of the Secrets that the operator seeks for an instance in its management namespace.
+func btpCredentialsOf(o *kube.Object) ([]string, error) {
+	instance, err := kube.Decode[struct {
+		Spec struct {
+			Credentials string `json:"btpAccessCredentialsSecret"`
+		} `json:"spec"`
+	}](o)
+	if name := instance.Spec.Credentials; name != "" {
+		return []string{name}, err
+	}
+	return []string{o.Namespace + "-sap-btp-service-operator", o.Namespace + "-sap-btp-service-operator-tls"}, err
+}
+
+// isBTPOperator reports whether an object shows that the operator, and so the default credentials, are in its namespace.
+func isBTPOperator(o *kube.Object) bool {
+	return slices.Contains([]string{"sap-btp-operator-controller-manager", "sap-btp-operator-config", "sap-btp-operator-clusterid"}, o.Name)
 }

@@ -77,6 +77,11 @@ func resolveExceptions(ctx context.Context, member *kube.Reader, items []string)
 	return e, nil
 }
 
+func (e exceptions) withGroups(groups []string) exceptions {
+	e.groups = slices.Concat(e.groups, groups)
+	return e
+}
+
 func (e exceptions) coversGroup(group string) bool {
 	return group != "" && step.MatchAny(e.groups, group)
 }

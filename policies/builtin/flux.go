@@ -19,6 +19,7 @@ func fluxUninstall() policies.Definition {
 		},
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			typical := &flux{namespace: values["namespace"], kinds: fluxTypicalKinds, hasInstance: true, dropNamespace: !values.Bool("keepNamespace")}
+			typical.resourceSets = []string{"apps"}
 			return policies.Rules{
 				Steps: typical.uninstall(),
 				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
@@ -54,7 +55,13 @@ func resolveFlux(ctx context.Context, env policies.Env, namespace string, keepNa
 	if err := f.readInventory(ctx, member); err != nil {
 		return policies.Resolution{}, err
 	}
+	if err := f.readResourceSets(ctx, member); err != nil {
+		return policies.Resolution{}, err
+	}
 	resolution := policies.Resolution{Reason: "not-installed", Message: "Flux is not installed."}
+	if len(f.resourceSets) > 0 {
+		resolution.Notes = []string{enumerate(f.resourceSets) + " will stay, paused. Deleting a paused ResourceSet prunes nothing."}
+	}
 	if len(f.elsewhere) > 0 {
 		others := enumerate(f.elsewhere)
 		resolution.Reason, resolution.Message = "other-namespace", "Flux runs only in "+others+": set namespace to remove that installation."

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,6 +36,8 @@ const (
 
 var fluxInstances = kube.Resource{Group: fluxOperatorGroup, Version: "v1", Name: "fluxinstances", Kind: "FluxInstance"}
 
+var fluxResourceSets = kube.Resource{Group: fluxOperatorGroup, Version: "v1", Name: "resourcesets", Kind: "ResourceSet"}
+
 var fluxOperator = []step.Target{named("deployments", "", "flux-operator"), {Resource: "deployments", Selector: fluxOperatorLabel}}
 
 // flux is what a member has of Flux.
@@ -49,6 +52,8 @@ type flux struct {
 	elsewhere []string
 
 	hasInstance bool
+	// resourceSets names the ResourceSets of flux-operator, which stays, where one installation is removed.
+	resourceSets []string
 	// inventory is what the FluxInstance applied, but for its namespace.
 	inventory     exactTargets
 	dropNamespace bool
@@ -185,6 +190,9 @@ func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time
 	if mark := step.KeptBy(f.home, fluxKeepMarks(), now); mark != "" {
 		return "it is marked " + mark, nil
 	}
+	if keys, err := f.decryptionKeys(ctx, member); err != nil || len(keys) > 0 {
+		return "it holds the decryption keys in " + enumerate(keys) + ", of which there may be no other copy", err
+	}
 	census, err := member.CensusWith(ctx, kube.CensusOptions{Namespaces: []string{f.namespace}})
 	if err != nil {
 		return "", err
@@ -209,9 +217,48 @@ func (f *flux) isTenant(o *kube.Object) bool {
 	switch {
 	case slices.Contains(f.kinds, o.Resource.String()):
 		return len(f.elsewhere) > 0
+	case o.Resource.Is(fluxResourceSets):
+		return true
 	case o.Labels[partOfLabel] == "flux", len(o.OwnerReferences) > 0, o.Resource.Is(fluxInstances):
 		return false
 	}
 	return o.Labels[fluxKustomizedBy]+o.Labels[fluxReleasedBy] != "" || o.Labels["owner"] == "helm" ||
 		slices.Contains(fluxTenantResources, o.Resource.Name)
+}
+
+// decryptionKeys returns the Secrets in Flux's namespace that hold a private age or OpenPGP key, as Flux names those.
+func (f *flux) decryptionKeys(ctx context.Context, member *kube.Reader) (found []string, _ error) {
+	list, err := member.List(ctx, kube.Query{Resource: kube.Secrets, Namespace: f.namespace, Body: true})
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range list.Items {
+		secret, err := kube.Decode[corev1.Secret](o)
+		if err != nil {
+			return nil, err
+		}
+		for key := range secret.Data {
+			if step.MatchAny([]string{"*.agekey", "*.asc"}, key) {
+				found = append(found, identityOf(o).String())
+				break
+			}
+		}
+	}
+	return found, nil
+}
+
+// readResourceSets finds the ResourceSets if the last installation goes, and there is something for them to put back.
+func (f *flux) readResourceSets(ctx context.Context, member *kube.Reader) error {
+	isCRD := func(o *kube.Object) bool { return o.Name == fluxResourceSets.String() }
+	if len(f.elsewhere) > 0 || len(f.kinds)+len(f.controllers) == 0 || !slices.ContainsFunc(f.allCRDs, isCRD) {
+		return nil
+	}
+	list, err := member.List(ctx, kube.Query{Resource: fluxResourceSets})
+	if err != nil {
+		return err
+	}
+	for _, o := range list.Items {
+		f.resourceSets = append(f.resourceSets, identityOf(o).String())
+	}
+	return nil
 }

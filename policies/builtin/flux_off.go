@@ -12,13 +12,13 @@ func (f *flux) off(spared []step.Target) []step.Step {
 	if len(f.kinds)+len(f.controllers) == 0 && !f.hasInstance {
 		return nil
 	}
-	block := sparing(spared, step.Block, "that namespace is to be left as it is, but Flux would go on from there to prune "+
+	block := sparing(spared, inNamespace, step.Block, "that namespace is to be left as it is, but Flux would go on from there to prune "+
 		"and to put things back: remove it with flux-uninstall, or stop sparing the namespace")
 	pause, controllers, finalizers := f.pause(), f.removeControllers(), f.releaseObjects()
 	pause.Unless, controllers.Unless = block, block
 	steps := append([]step.Step{finalizers}, f.removeInstance()...)
 	for i := range steps {
-		steps[i].Unless = append(sparing(spared, step.Skip, ""), steps[i].Unless...)
+		steps[i].Unless = append(sparing(spared, inNamespace, step.Skip, ""), steps[i].Unless...)
 	}
 	return slices.Concat([]step.Step{pause, controllers}, steps)
 }

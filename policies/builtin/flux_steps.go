@@ -26,7 +26,9 @@ const (
 var fluxTenantResources = []string{"deployments", "statefulsets", "daemonsets", "cronjobs", "persistentvolumeclaims"}
 
 func (f *flux) uninstall() []step.Step {
-	steps := append([]step.Step{f.pause(), f.removeControllers(), f.releaseObjects(), f.objects(), f.components(), f.definitions()}, f.removeInstance()...)
+	steps := append([]step.Step{
+		f.pause(), f.pauseResourceSets(), f.removeControllers(), f.releaseObjects(), f.objects(), f.components(), f.definitions(),
+	}, f.removeInstance()...)
 	if f.dropNamespace {
 		steps = append(steps, f.removeNamespace())
 	}
@@ -45,6 +47,19 @@ func (f *flux) pause() step.Step {
 		}}
 	}
 	return pause
+}
+
+// pauseResourceSets stops flux-operator from putting Flux objects back. It does not delete the ResourceSets.
+func (f *flux) pauseResourceSets() step.Step {
+	s := step.Step{
+		Name: "flux-pause-resourcesets", Annotations: map[string]string{fluxReconcileKey: "disabled"}, IfNothingKept: true,
+		// Other tools' marks ask for a ResourceSet not to be deleted, which a pause does not do.
+		Keep: []step.KeepMark{},
+	}
+	if len(f.resourceSets) > 0 {
+		s.Mark = []step.Target{every(targetOf(fluxResourceSets))}
+	}
+	return s
 }
 
 func (f *flux) removeControllers() step.Step {
@@ -189,7 +204,7 @@ func (f *flux) removeInstance() []step.Step {
 }
 
 func (f *flux) removeNamespace() step.Step {
-	tenants := []step.Target{{Resource: "secrets", Selector: "owner=helm"}}
+	tenants := []step.Target{{Resource: "secrets", Selector: "owner=helm"}, targetOf(fluxResourceSets)}
 	for _, resource := range slices.Concat(fluxTenantResources, f.kinds) {
 		tenants = append(tenants, step.Target{Resource: resource})
 	}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -17,6 +16,7 @@ import (
 const (
 	ocmOperatorGroup  = "operator.open-cluster-management.io"
 	ocmAgentNamespace = "open-cluster-management-agent"
+	ocmAddonNamespace = ocmAgentNamespace + "-addon"
 )
 
 var (
@@ -39,11 +39,14 @@ func ocmUnjoin() policies.Definition {
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			u := ocm{clusterName: values["clusterName"], purgeOperator: values.Bool("purgeOperator"), leaveWorks: values["appliedWorks"] == "leave"}
 			typical := u
-			typical.clusterName = cmp.Or(u.clusterName, "member")
+			typical.clusterName, typical.takesAddons = cmp.Or(u.clusterName, "member"), true
+			typical.klusterlets = []klusterlet{{name: "klusterlet", namespace: ocmAgentNamespace}}
 			return policies.Rules{
-				Steps:   typical.steps([]klusterlet{{name: "klusterlet", namespace: ocmAgentNamespace}}, nil),
-				Resolve: u.resolve,
-				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}},
+				Steps: typical.steps(),
+				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
+					return new(u).resolve(ctx, env)
+				},
+				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}, {Resource: "clusterrolebindings"}},
 				Remarks: []string{"For a hosted Klusterlet, AppliedManifestWorks are listed through its Secret external-managed-kubeconfig."},
 			}, nil
 		},
@@ -69,99 +72,84 @@ func clusterName(set string, member policies.Member) string {
 type ocm struct {
 	clusterName               string
 	purgeOperator, leaveWorks bool
+
+	// klusterlets are those that have the cluster name.
+	klusterlets []klusterlet
+	// abandoned are the agent namespaces, and abandonedRights the names, of Klusterlets that are gone.
+	abandoned, abandonedRights []string
+	// takesAddons says that the add-ons' namespace goes, as no other agent is left to use it.
+	takesAddons bool
 }
 
-type klusterlet struct {
-	name, uid, clusterName string
-	// namespace is where its agents run.
-	namespace                 string
-	hosted, kept, terminating bool
-}
-
-func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
-	body, err := kube.Decode[struct {
-		Spec struct {
-			ClusterName  string `json:"clusterName"`
-			Namespace    string `json:"namespace"`
-			DeployOption struct {
-				Mode string `json:"mode"`
-			} `json:"deployOption"`
-		} `json:"spec"`
-	}](o)
-	k := klusterlet{
-		name: o.Name, uid: string(o.UID), clusterName: body.Spec.ClusterName, namespace: cmp.Or(body.Spec.Namespace, ocmAgentNamespace),
-		hosted: slices.Contains([]string{"Hosted", "SingletonHosted"}, body.Spec.DeployOption.Mode),
-		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "", terminating: o.Terminating(),
-	}
-	if k.hosted {
-		k.namespace = k.name
-	}
-	return k, err
-}
-
-func (u ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution, error) {
+func (u *ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution, error) {
 	u.clusterName = clusterName(u.clusterName, env.Member)
 	member, err := env.Connect(ctx, step.Member)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	list, err := member.List(ctx, kube.Query{Resource: ocmKlusterlets, Body: true})
+	lists, err := listEach(ctx, member, kube.Query{Resource: ocmKlusterlets, Body: true},
+		kube.Query{Resource: kube.Namespaces}, kube.Query{Resource: resourceOf(step.Target{Resource: "clusterrolebindings"})})
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	var (
-		ours   []klusterlet
-		others []string
-	)
-	for _, o := range list.Items {
-		k, err := readKlusterlet(o, member.Earliest(env.Now))
-		switch {
-		case err != nil:
-			return policies.Resolution{}, err
-		case k.clusterName == u.clusterName:
-			ours = append(ours, k)
-		default:
-			others = append(others, fmt.Sprintf("%s (cluster name %q)", k.name, k.clusterName))
-		}
-	}
-
+	all, namespaces, bindings := lists[0], lists[1].Items, lists[2].Items
+	others, err := u.sortKlusterlets(all.Items, member.Earliest(env.Now))
 	// Without the CRD, an agent namespace is that of a Klusterlet that another cluster hosts.
-	var abandoned []string
-	if !list.Absent && len(list.Items) == 0 {
-		if abandoned, err = u.abandonedNamespaces(ctx, member); err != nil {
-			return policies.Resolution{}, err
-		}
+	if err == nil && !all.Absent && len(all.Items) == 0 {
+		err = u.findAbandoned(ctx, member, namespaces)
 	}
-	resolution := policies.Resolution{Steps: u.steps(ours, abandoned)}
-	switch {
-	case list.Absent:
-		resolution.Reason, resolution.Message = "not-installed", "Open Cluster Management is not installed."
-	case len(others) == 0:
-		resolution.Reason, resolution.Message = "not-joined", "There is no Klusterlet."
-	case len(ours) == 0:
-		resolution.Reason = "other-cluster-name"
-		resolution.Message = fmt.Sprintf("No Klusterlet has the cluster name %q: set clusterName to remove %s.", u.clusterName, enumerate(others))
-	case u.purgeOperator:
-		resolution.Notes = []string{"The operator stays for Klusterlet " + enumerate(others) + "."}
+	if err == nil && len(all.Items) == 0 {
+		err = u.findAbandonedRights(ctx, member, bindings, namespaces)
 	}
+	if err != nil {
+		return policies.Resolution{}, err
+	}
+	u.takesAddons = slices.ContainsFunc(u.klusterlets, func(k klusterlet) bool { return !k.hosted && !k.kept }) &&
+		!slices.ContainsFunc(namespaces, func(o *kube.Object) bool { return o.Labels[ocmAgentLabel] != "" && !u.removesNamespace(o) })
+	if err := u.checkCredentials(ctx, member, namespaces); err != nil {
+		return policies.Resolution{}, err
+	}
+	resolution := u.explain(all.Absent, others)
+	resolution.Steps = u.steps()
 	return validated(resolution)
 }
 
-// abandonedNamespaces returns the agent namespaces that another tool left when it removed the last Klusterlet.
-func (u ocm) abandonedNamespaces(ctx context.Context, member *kube.Reader) (names []string, _ error) {
-	list, err := member.List(ctx, kube.Query{Resource: kube.Namespaces})
+// checkCredentials refuses a ServiceAccount that would be deleted halfway, as a ManagedServiceAccount is.
+func (u *ocm) checkCredentials(ctx context.Context, member *kube.Reader, namespaces []*kube.Object) error {
+	going := slices.DeleteFunc(slices.Clone(namespaces), func(o *kube.Object) bool {
+		return !u.removesNamespace(o) && (!u.takesAddons || o.Name != ocmAddonNamespace)
+	})
+	if len(going) == 0 {
+		return nil
+	}
+	user, err := member.User(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, o := range list.Items {
-		_, labelled := o.Labels[ocmOperatorGroup+"/klusterlet"]
-		switch unjoining := o.Annotations[ocmUnjoiningKey]; {
-		case unjoining == u.clusterName:
-			return nil, nil // an earlier run knew the right one
-		// The usual name alone shows little where an operator without Klusterlets is what the user asks for.
-		case unjoining == "" && (labelled || o.Name == ocmAgentNamespace && u.purgeOperator):
-			names = append(names, o.Name)
-		}
+	if !slices.ContainsFunc(going, func(o *kube.Object) bool { return o.Name == accountNamespace(user) }) {
+		return nil
 	}
-	return names, nil
+	return &policies.Refusal{Reason: "own-access", Message: fmt.Sprintf(
+		"The credentials are those of %s, whose namespace goes with the agent, so they would end halfway: "+
+			"run with credentials that do not depend on Open Cluster Management, as with --from contexts or --from files.", user.Username)}
+}
+
+// explain says why there may be nothing to do.
+func (u *ocm) explain(absent bool, others []klusterlet) (r policies.Resolution) {
+	var names []string
+	for _, k := range others {
+		names = append(names, fmt.Sprintf("%s (cluster name %q)", k.name, k.clusterName))
+	}
+	switch {
+	case absent:
+		r.Reason, r.Message = "not-installed", "Open Cluster Management is not installed."
+	case len(others) == 0:
+		r.Reason, r.Message = "not-joined", "There is no Klusterlet."
+	case len(u.klusterlets) == 0:
+		r.Reason = "other-cluster-name"
+		r.Message = fmt.Sprintf("No Klusterlet has the cluster name %q: set clusterName to remove %s.", u.clusterName, enumerate(names))
+	case u.purgeOperator:
+		r.Notes = []string{"The operator stays for Klusterlet " + enumerate(names) + "."}
+	}
+	return r
 }

@@ -1,6 +1,10 @@
 package builtin
 
 import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -11,36 +15,35 @@ const (
 	ocmIsUnjoining  = `has(object.metadata.annotations) && "` + ocmUnjoiningKey + `" in object.metadata.annotations && ` +
 		`object.metadata.annotations["` + ocmUnjoiningKey + `"] == params.clusterName`
 
-	// ocmRunsIn holds where the agents of the Klusterlet `other` run in the namespace `object`.
-	ocmRunsIn = `object.metadata.name == (other.?spec.deployOption.mode.orValue("").endsWith("Hosted") ? other.metadata.name : ` +
-		`other.?spec.namespace.orValue("") == "" ? "` + ocmAgentNamespace + `" : other.spec.namespace)`
+	// ocmUses holds where the Klusterlet `other` runs its agents or their add-ons in the namespace `object`.
+	ocmUses = `object.metadata.name in (other.?spec.deployOption.mode.orValue("").endsWith("Hosted") ? [other.metadata.name] : ` +
+		`["` + ocmAddonNamespace + `", other.?spec.namespace.orValue("") == "" ? "` + ocmAgentNamespace + `" : other.spec.namespace])`
 	ocmWorksAdvice = "delete its ManifestWork on the hub first, or set appliedWorks=leave to leave its workloads running"
 )
 
-func (u ocm) steps(klusterlets []klusterlet, abandoned []string) []step.Step {
+func (u *ocm) steps() []step.Step {
 	var steps []step.Step
-	for _, k := range klusterlets {
+	for _, k := range u.klusterlets {
 		steps = append(steps, u.removeKlusterlet(k)...)
 	}
 	anyKlusterlet := every(targetOf(ocmKlusterlets))
 	namespaces := step.Step{
 		Name:   "agent-namespace",
-		Delete: []step.Target{{Resource: "namespaces", Where: ocmIsUnjoining}},
-		Unless: []step.Guard{{Exists: anyKlusterlet, Match: ocmRunsIn, Then: step.Skip}},
+		Delete: append(anyNamed("namespaces", u.abandoned), step.Target{Resource: "namespaces", Where: ocmIsUnjoining}),
+		Unless: []step.Guard{{Exists: anyKlusterlet, Match: ocmUses, Then: step.Skip}},
 		Params: map[string]string{"clusterName": u.clusterName},
 	}
-	for _, k := range klusterlets {
+	for _, k := range u.klusterlets {
 		// A plan has marked nothing.
-		namespaces.Delete = append(namespaces.Delete, named("namespaces", "", k.namespace))
+		namespaces.Delete = append(namespaces.Delete, u.namespacesOf(k))
 	}
-	if len(abandoned) > 0 {
-		namespaces.Delete = append(namespaces.Delete, named("namespaces", "", abandoned...))
-		if !u.leaveWorks {
-			namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Advice: ocmWorksAdvice})
-		}
+	if len(u.abandoned) > 0 && !u.leaveWorks {
+		namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Advice: ocmWorksAdvice})
 	}
 	steps = append(steps, namespaces)
-
+	for _, name := range u.abandonedRights {
+		steps = append(steps, ocmRemoveRights(name))
+	}
 	if u.purgeOperator {
 		const namespace, name = "open-cluster-management", "klusterlet"
 		steps = append(steps, step.Step{
@@ -56,7 +59,7 @@ func (u ocm) steps(klusterlets []klusterlet, abandoned []string) []step.Step {
 	return actingSteps(steps...)
 }
 
-func (u ocm) removeKlusterlet(k klusterlet) []step.Step {
+func (u *ocm) removeKlusterlet(k klusterlet) []step.Step {
 	target := where(targetOf(ocmKlusterlets), "object.spec.?clusterName.orValue('') == params.clusterName")
 	target.Names = []string{k.name}
 	remove := step.Step{
@@ -74,17 +77,50 @@ func (u ocm) removeKlusterlet(k klusterlet) []step.Step {
 		return []step.Step{remove}
 	}
 	remember := step.Step{
-		Name: "remember-namespace/" + k.name, Mark: []step.Target{named("namespaces", "", k.namespace)},
+		Name: "remember-namespace/" + k.name, Mark: []step.Target{u.namespacesOf(k)},
 		Annotations: map[string]string{ocmUnjoiningKey: u.clusterName},
 	}
 	if !k.terminating {
 		remember.Unless, remember.Params = u.appliedWorks(k, "params.uid"), map[string]string{"uid": k.uid}
 	}
-	return []step.Step{remember, remove}
+	return []step.Step{remember, remove, ocmRemoveRights(k.name)}
+}
+
+// namespacesOf selects the namespaces that the operator deletes with a Klusterlet.
+func (u *ocm) namespacesOf(k klusterlet) step.Target {
+	if u.takesAddons && !k.hosted {
+		return named("namespaces", "", k.namespace, ocmAddonNamespace)
+	}
+	return named("namespaces", "", k.namespace)
+}
+
+// ocmRights selects the roles and bindings that the operator makes for a Klusterlet outside the agent's namespace.
+func ocmRights(klusterlet string) []step.Target {
+	managed, management := "open-cluster-management:"+klusterlet, "open-cluster-management:management:"+klusterlet
+	both := []string{
+		managed + "-registration:agent", managed + "-registration:addon-management", management + "-registration:addon-management",
+		managed + "-work:agent", managed + "-work:aggregate",
+	}
+	return []step.Target{
+		named("clusterrolebindings", "", slices.Concat(both, []string{managed + "-work:execution-admin"})...),
+		named("clusterroles", "", slices.Concat(both, []string{managed + "-work:execution"})...),
+		named("rolebindings", metav1.NamespaceSystem, management+"-registration:agent", management+"-work:agent"),
+		named("roles", metav1.NamespaceSystem, management+":extension-apiserver"),
+	}
+}
+
+// ocmRemoveRights does what the operator has not, as after force.
+func ocmRemoveRights(klusterlet string) step.Step {
+	owner := targetOf(ocmKlusterlets)
+	owner.Names = []string{klusterlet}
+	return step.Step{
+		Name: "agent-rights/" + klusterlet, Delete: ocmRights(klusterlet),
+		Unless: []step.Guard{{Exists: owner, Then: step.Skip}}, Owns: []string{},
+	}
 }
 
 // appliedWorks holds a step for the Klusterlet's own works, and for those that do not say whose they are.
-func (u ocm) appliedWorks(k klusterlet, uid string) []step.Guard {
+func (u *ocm) appliedWorks(k klusterlet, uid string) []step.Guard {
 	if u.leaveWorks {
 		return nil
 	}

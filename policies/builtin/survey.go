@@ -16,11 +16,18 @@ import (
 const kubernetesNamespaces = "kube-*"
 
 // listEverything lists every resource but the excepted ones. One that cannot be listed blocks the member.
-func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo bool, except exceptions) ([]*kube.List, error) {
-	census, err := member.Census(ctx, clusterScopedToo)
+func listEverything(ctx context.Context, member *kube.Reader, except exceptions) ([]*kube.List, error) {
+	census, err := member.Census(ctx, true)
 	if err != nil {
 		return nil, err
 	}
+	return slices.DeleteFunc(slices.Clone(census.Lists), func(list *kube.List) bool {
+		return except.cover(list.Query.Resource.GroupResource())
+	}), requireListable(census, except)
+}
+
+// requireListable blocks the member if a resource that is not excepted could not be listed.
+func requireListable(census *kube.Census, except exceptions) error {
 	for _, gap := range census.Gaps {
 		if except.cover(gap.Resource) || kube.StoresNothing(gap.Resource.Group) {
 			continue
@@ -29,14 +36,12 @@ func listEverything(ctx context.Context, member *kube.Reader, clusterScopedToo b
 		if gap.Resource.Resource == "" {
 			name = gap.Resource.Group
 		}
-		return nil, &policies.Refusal{
+		return &policies.Refusal{
 			Reason:  "unlistable",
 			Message: fmt.Sprintf("%s cannot be listed (%v): repair that, or leave it out with --set exceptResources=%[1]s", name, gap.Err),
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(census.Lists), func(list *kube.List) bool {
-		return except.cover(list.Query.Resource.GroupResource())
-	}), nil
+	return nil
 }
 
 // listEach sends the queries together, and returns their lists in order.

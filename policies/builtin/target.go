@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -42,17 +44,33 @@ func where(t step.Target, condition string) step.Target {
 	return t
 }
 
-// inNamespace holds where `object` is in the namespace `other`.
-const inNamespace = "object.metadata.namespace == other.metadata.name"
+// anyNamed is named for a list that may be empty, and then has no target.
+func anyNamed(resource string, names []string) []step.Target {
+	if len(names) == 0 {
+		return nil
+	}
+	return []step.Target{named(resource, "", names...)}
+}
+
+func compareRefs(a, b step.ObjectRef) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// namespaceTest returns the condition under which `object` belongs to the namespace that an expression gives.
+type namespaceTest func(namespace string) string
+
+func inNamespace(namespace string) string {
+	return "object.metadata.?namespace.orValue('') == " + namespace
+}
 
 // markedNamespaces selects the namespaces that fleetsweep's own mark keeps.
 var markedNamespaces = step.Target{Resource: "namespaces", Where: step.WhereKept(nil)}
 
-// sparing returns the guards that hold what is in the namespaces.
-func sparing(namespaces []step.Target, then step.Consequence, advice string) []step.Guard {
+// sparing returns the guards that hold what belongs to the namespaces.
+func sparing(namespaces []step.Target, belongsTo namespaceTest, then step.Consequence, advice string) []step.Guard {
 	guards := make([]step.Guard, len(namespaces))
 	for i, t := range namespaces {
-		guards[i] = step.Guard{Exists: t, Match: inNamespace, Then: then, Advice: advice}
+		guards[i] = step.Guard{Exists: t, Match: belongsTo("other.metadata.name"), Then: then, Advice: advice}
 	}
 	return guards
 }

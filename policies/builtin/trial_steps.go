@@ -1,13 +1,13 @@
 package builtin
 
 import (
+	"maps"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -18,35 +18,24 @@ const (
 )
 
 var (
-	trialVolumes = step.Target{Resource: "persistentvolumes"}
-
-	// trialDefaultFixtures are put into the namespace default by Kubernetes and Istio.
-	trialDefaultFixtures = map[string][]string{
-		"services":                        {"kubernetes"},
-		"endpointslices.discovery.k8s.io": {"kubernetes"},
-		"serviceaccounts":                 {"default"},
-		"configmaps":                      {"kube-root-ca.crt", "istio-ca-root-cert", "istio-ca-crl"},
-		"endpoints":                       {"*"},
-	}
+	trialVolumes  = step.Target{Resource: "persistentvolumes"}
+	trialGateways = step.Target{Resource: "gateways.gateway.networking.k8s.io", Version: "v1", Kind: "Gateway"}
 )
 
+// hasNoOwner leaves an object that has an owner to go with it. Deleted first, it would be made again.
+const hasNoOwner = "!has(object.metadata.ownerReferences)"
+
 func (t *trial) steps(record *step.Target) []step.Step {
-	loadBalancers := step.Step{
-		Name:   "load-balancers",
-		Delete: []step.Target{{Resource: "services", Where: `object.spec.type == "LoadBalancer"`, ExceptNamespaces: t.exempt}},
-		Unless: t.skipSpared(), Owns: []string{"endpointslices"}, Wait: step.NewDuration(trialWait),
-	}
-	named := append(btpSteps(t.spared()...), loadBalancers)
-	for _, s := range named {
+	btp := btpSteps(t.spared()...)
+	for _, s := range btp {
 		for i := range s.Delete {
-			if target := &s.Delete[i]; t.except.cover(step.ParseResource(target.Resource)) {
-				target.ExceptNamespaces = slices.Concat(target.ExceptNamespaces, []string{metav1.NamespaceDefault})
-			}
+			s.Delete[i] = t.unlessExcepted(s.Delete[i])
 		}
 	}
+	custom, workloads, rest := t.emptyDefault()
 	return actingSteps(slices.Concat(
-		t.flux.off(t.spared()), named, t.emptyDefault(),
-		[]step.Step{t.namespaces(false), t.namespaces(true), t.volumes(), t.holdRecord(), t.record(record)},
+		t.flux.off(t.spared()), btp, t.removeBalancers(), []step.Step{custom}, t.removeExtensions(),
+		[]step.Step{workloads, rest, t.namespaces(false), t.namespaces(true), t.volumes(), t.reportMarks(), t.record(record)},
 	)...)
 }
 
@@ -63,53 +52,86 @@ func (t *trial) spared() []step.Target {
 	return spared
 }
 
-// skipSpared does not report what it leaves: a marked namespace is reported as a whole.
-func (t *trial) skipSpared() []step.Guard { return sparing(t.spared(), step.Skip, "") }
-
 func (t *trial) usersNamespaces(ofFlux bool) step.Target {
-	selector := partOfLabel + "!=flux"
-	if ofFlux {
-		selector = partOfLabel + "=flux"
-	}
-	return step.Target{Resource: "namespaces", Selector: selector + "," + kymaManagedBy + "!=kyma", ExceptNames: t.exempt}
+	return step.Target{Resource: "namespaces", Selector: partOfFlux(ofFlux), ExceptNames: t.exempt}
 }
 
-// trialRemoval is a step that removes a user's things, but not from a namespace in which a BTP object is kept:
-// the operator may need a Secret there to deprovision it.
-func trialRemoval(name, namespaceField string) step.Step {
+func partOfFlux(is bool) string {
+	if is {
+		return partOfLabel + "=flux"
+	}
+	return partOfLabel + "!=flux"
+}
+
+// ofUser narrows a target to what the user made and has not excepted.
+func (t *trial) ofUser(target step.Target) step.Target {
+	target.All, target.Selector, target.ExceptNamespaces = false, notPlatforms, t.exempt
+	return t.unlessExcepted(target)
+}
+
+func (t *trial) unlessExcepted(target step.Target) step.Target {
+	if t.except.cover(step.ParseResource(target.Resource)) {
+		target.ExceptNamespaces = slices.Concat(target.ExceptNamespaces, []string{metav1.NamespaceDefault})
+	}
+	return target
+}
+
+// removal is a step that removes a user's things. It leaves out the spared namespaces, and keeps those that a kept BTP
+// object needs.
+func (t *trial) removal(name string, belongsTo namespaceTest) step.Step {
+	s := t.sparingBTP(name, belongsTo)
+	s.Unless = append(sparing(t.spared(), belongsTo, step.Skip, ""), s.Unless...)
+	return s
+}
+
+func (t *trial) sparingBTP(name string, belongsTo namespaceTest) step.Step {
 	s := step.Step{
-		Name: name, Wait: step.NewDuration(trialWait),
+		Name: name, Wait: step.NewDuration(trialWait), Params: map[string]string{},
 		// A user's operators and webhooks go with their namespaces, and may leave anything waiting for them.
 		Force: &step.Force{Finalizers: []string{"*"}, Webhooks: []string{"*"}},
 	}
+	// Only kept BTP objects outlive the steps for them.
 	for _, kept := range []step.Target{btpInstances, btpBindings} {
 		s.Unless = append(s.Unless, step.Guard{
-			Exists: kept, Match: "object.metadata." + namespaceField + " == other.metadata.namespace", Then: step.Keep,
+			Exists: kept, Match: belongsTo("other.metadata.namespace"), Then: step.Keep,
 			Advice: "take the keep mark off that to have its namespace emptied",
+		})
+	}
+	for i, namespace := range slices.Sorted(maps.Keys(t.credentials)) {
+		key := "credentials" + strconv.Itoa(i)
+		s.Params[key] = namespace
+		s.Unless = append(s.Unless, step.Guard{
+			Exists: t.credentials[namespace], Match: belongsTo("params." + key), Then: step.Keep,
+			Advice: "the BTP operator needs namespace " + namespace + " to deprovision that: take the keep mark off it to have both deleted",
 		})
 	}
 	return s
 }
 
-// trialDefaultContents returns the resources of which the namespace default has more than its fixtures.
-func trialDefaultContents(everything []*kube.List) (targets []step.Target) {
-	for _, list := range everything {
-		target := targetOf(list.Query.Resource)
-		target.ExceptNames = trialDefaultFixtures[target.Resource]
-		if list.Query.Resource.Group != btpGroup && slices.ContainsFunc(list.Items, func(o *kube.Object) bool {
-			return o.Namespace == metav1.NamespaceDefault && len(o.OwnerReferences) == 0 && !step.MatchAny(target.ExceptNames, o.Name)
-		}) {
-			targets = append(targets, target)
-		}
+// removeBalancers comes early, since the controller that takes a load balancer down may be one of the user's.
+func (t *trial) removeBalancers() []step.Step {
+	owners := t.removal("load-balancer-owners", inNamespace)
+	for _, target := range t.balancerOwners {
+		owners.Delete = append(owners.Delete, t.ofUser(target))
 	}
-	slices.SortFunc(targets, func(a, b step.Target) int { return strings.Compare(a.Resource, b.Resource) })
-	return targets
+	owners.Owns = append([]string{"services"}, workloadOwns...)
+
+	balancers := step.Step{
+		Name: "load-balancers",
+		Delete: []step.Target{
+			t.ofUser(where(trialGateways, hasNoOwner)), t.ofUser(step.Target{Resource: "ingresses", Where: hasNoOwner}),
+			t.ofUser(step.Target{Resource: "services", Where: `object.spec.type == "LoadBalancer" && ` + hasNoOwner}),
+		},
+		Unless: sparing(t.spared(), inNamespace, step.Skip, ""), Owns: owners.Owns, Wait: owners.Wait,
+		Force: &step.Force{Webhooks: []string{"*"}},
+	}
+	return []step.Step{owners, balancers}
 }
 
 // emptyDefault does for the one namespace that cannot be deleted what deleting does for the others.
-func (t *trial) emptyDefault() []step.Step {
-	custom, workloads, rest := trialRemoval("default-custom-resources", "namespace"),
-		trialRemoval("default-workloads", "namespace"), trialRemoval("default-rest", "namespace")
+func (t *trial) emptyDefault() (custom, workloads, rest step.Step) {
+	custom, workloads, rest = t.removal("default-custom-resources", inNamespace),
+		t.removal("default-workloads", inNamespace), t.removal("default-rest", inNamespace)
 	for _, target := range t.inDefault {
 		s := &rest
 		switch resource := step.ParseResource(target.Resource); {
@@ -118,39 +140,35 @@ func (t *trial) emptyDefault() []step.Step {
 		case resource.Group == "apps", resource.Group == "batch", target.Resource == "pods", target.Resource == "replicationcontrollers":
 			s = &workloads
 		}
-		// What has an owner goes with it. Deleted first, it would be made again.
-		s.Delete = append(s.Delete, within(metav1.NamespaceDefault, where(target, "!has(object.metadata.ownerReferences)")))
+		target.Selector = notPlatforms
+		s.Delete = append(s.Delete, within(metav1.NamespaceDefault, where(target, hasNoOwner)))
 	}
-	steps := []step.Step{custom, workloads, rest}
-	for i := range steps {
-		steps[i].Unless = append(t.skipSpared(), steps[i].Unless...)
-	}
-	return steps
+	return custom, workloads, rest
 }
 
 func (t *trial) namespaces(ofFlux bool) step.Step {
-	s := trialRemoval("namespaces", "name")
+	s := t.sparingBTP("namespaces", func(namespace string) string { return "object.metadata.name == " + namespace })
 	if ofFlux {
 		s.Name = "namespaces-of-flux"
 	}
 	s.Keep = trialKeepMarks(ofFlux)
 	// As a target, default is only ever reported as kept, which is right if it has a keep mark.
-	s.Delete = []step.Target{where(t.usersNamespaces(ofFlux), `object.metadata.name != "default" || `+step.WhereKept(s.Keep))}
+	target := where(t.usersNamespaces(ofFlux), `object.metadata.name != "default" || `+step.WhereKept(s.Keep))
+	target.Selector += "," + notPlatforms
+	s.Delete = []step.Target{target}
 	return s
 }
 
-// volumes sees to the volumes whose claims are gone. It never deletes one that its provisioner has to, since
+// volumes handles the volumes whose claims are gone. It never deletes one that its provisioner has to, since
 // that can leak the disk.
 func (t *trial) volumes() step.Step {
 	const same = "object.metadata.uid == other.metadata.uid"
-	spared := t.skipSpared()
-	for i := range spared {
-		spared[i].Match = "object.spec.claimRef.namespace == other.metadata.name"
-	}
+	spared := sparing(t.spared(), func(namespace string) string { return "object.spec.claimRef.namespace == " + namespace }, step.Skip, "")
+	claimed := where(trialVolumes, "has(object.spec.claimRef)")
+	claimed.ExceptNames = t.exemptVolumes
 	s := step.Step{
 		Name:   "volumes",
-		Delete: []step.Target{where(trialVolumes, `has(object.spec.claimRef) && !(object.spec.claimRef.namespace in params.exempt.split(","))`)},
-		Params: map[string]string{"exempt": strings.Join(t.exempt, ",")},
+		Delete: []step.Target{claimed},
 		Unless: slices.Concat(spared, []step.Guard{{
 			Exists: every(step.Target{Resource: "persistentvolumeclaims"}), Then: step.Skip,
 			Match: `object.spec.claimRef.namespace + "/" + object.spec.claimRef.name == other.metadata.namespace + "/" + other.metadata.name`,
@@ -171,21 +189,17 @@ func (t *trial) volumes() step.Step {
 	return s
 }
 
-// holdRecord reports as kept every marked namespace, Kyma's too, where the record would take the cluster along.
-func (t *trial) holdRecord() step.Step {
-	s := step.Step{Name: "marked-namespaces"}
-	if t.values["record"] == "delete" {
-		// The guard always holds, so that nothing is deleted even as a mark runs out.
-		s.Delete, s.Unless = []step.Target{markedNamespaces}, []step.Guard{{Exists: every(step.Target{Resource: "namespaces"}), Then: step.Keep}}
-	}
-	return s
+// reportMarks has all that is marked reported as kept, which holds the record back.
+func (t *trial) reportMarks() step.Step {
+	// The guard always holds, so that nothing is deleted even as a mark runs out.
+	return step.Step{Name: "marked-objects", Delete: t.marks, Unless: []step.Guard{{Exists: every(step.Target{Resource: "namespaces"}), Then: step.Keep}}}
 }
 
 func (t *trial) record(record *step.Target) step.Step {
 	s := step.Step{Name: "record", On: step.Hub, IfNothingKept: true}
 	switch {
 	case record == nil:
-	case t.values["record"] == "delete":
+	case t.deletesRecord():
 		s.Delete, s.Wait = []step.Target{*record}, step.NewDuration(btpWait)
 	case t.values["record"] == "mark":
 		// Other tools' marks ask for the record not to be deleted, which a label does not do.

@@ -121,7 +121,7 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 // read lists every resource that is in scope, or fails. It also returns the names of those that the member lacks.
 func (t *ttl) read(ctx context.Context, member *kube.Reader, except exceptions) (_ []*kube.List, absent []string, _ error) {
 	if t.resources == nil {
-		lists, err := listEverything(ctx, member, true, except)
+		lists, err := listEverything(ctx, member, except)
 		return lists, nil, err
 	}
 	served, absent, err := resolveResources(ctx, member, t.resources)

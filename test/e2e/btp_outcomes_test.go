@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
@@ -281,4 +282,29 @@ func TestBTPFreesTheParameterSecretsOfInstancesThatAreGone(t *testing.T) {
 	assert.True(t, m.Alive("secrets", "shop/db-parameters"))
 	assert.Empty(t, m.Get("secrets", "shop/db-parameters").GetFinalizers())
 	assert.Equal(t, []string{sandbox.BTPFinalizer}, m.Get("secrets", "shop/kept-parameters").GetFinalizers())
+}
+
+func TestBTPKeepsWhatAKeptObjectNeeds(t *testing.T) {
+	t.Parallel()
+	f := newBTPFixture(t, 1)
+	m := f.member
+	kept := func(o *sandbox.Object) *sandbox.Object { return withLabel(o, "fleetsweep.io/keep", "true") }
+	shared := func(name string) *sandbox.Object {
+		return sandbox.With(sandbox.BTPInstance("platform", name), true, "spec", "shared")
+	}
+	reference := func(name, to string) *sandbox.Object {
+		instance := sandbox.With(sandbox.BTPInstance("shop", name), "reference-instance", "spec", "servicePlanName")
+		return sandbox.With(instance, "instance-"+to, "spec", "parameters", "referenced_instance_id")
+	}
+	login := m.Create(kept(sandbox.BTPBinding("shop", "login", "db")))[0]
+	predecessor := sandbox.BTPBinding("shop", "login-old", "db")
+	predecessor.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(login, login.GroupVersionKind())})
+	m.Create(predecessor, sandbox.BTPInstance("shop", "db"),
+		sandbox.With(sandbox.BTPBinding("shop", "same-secret", "db"), "login-credentials", "spec", "secretName"),
+		shared("needed"), kept(reference("kept-reference", "needed")), shared("free"), reference("reference", "free"))
+	m.OperateBTP(0)
+
+	f.sweepBTP().endsAs(result.Kept)
+
+	assert.Equal(t, []string{"delete serviceinstances shop/reference", "delete serviceinstances platform/free"}, m.Audit().Writes().Strings())
 }

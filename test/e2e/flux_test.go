@@ -248,3 +248,30 @@ func TestFluxUninstallDoesNotTakeAFailedListForAnAbsentKind(t *testing.T) {
 	f.teardown("flux-uninstall").ends(result.Failed)
 	assert.Len(t, m.Keys(sandbox.CRDs), 2)
 }
+
+func TestFluxUninstallPausesResourceSetsAndLeavesTheirWorkloads(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	installFluxInstance(t, m, nil)
+	m.OperateResourceSet("shop", "apps", sandbox.FluxKustomization(t, "shop", "apps"), sandbox.Deployment("shop", "web"))
+
+	got := f.teardown("flux-uninstall").goesAsPlanned(result.Deleted)
+
+	assert.Contains(t, accountOf(got), "ResourceSet shop/apps will stay, paused")
+	assert.Equal(t, []string{fluxInstances, sandbox.FluxResourceSets}, m.Keys(sandbox.CRDs))
+	m.Delete(sandbox.FluxResourceSets, "shop/apps")
+	m.WaitGone(sandbox.FluxResourceSets, "shop/apps")
+	assert.True(t, m.Alive("deployments", "shop/web"))
+}
+
+func TestFluxUninstallLeavesANamespaceThatHoldsADecryptionKey(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.ApplyObjects(sandbox.FluxStandIn(t, "flux-system")...)
+	m.Apply("{apiVersion: v1, kind: Secret, metadata: {namespace: flux-system, name: keys}, stringData: {identity.agekey: private}}")
+
+	assert.Contains(t, accountOf(f.teardown("flux-uninstall").ends(result.Deleted)), "Secret flux-system/keys")
+	assert.True(t, m.Alive("namespaces", "flux-system"))
+}

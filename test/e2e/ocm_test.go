@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	ocmAgentNamespace = "open-cluster-management-agent"
+	ocmAgentNamespace = sandbox.OCMAgentNamespace
 	ocmOperatorKey    = "open-cluster-management/klusterlet"
 )
 
@@ -28,10 +29,6 @@ func ocmAppliedWork(name, agentID string) *sandbox.Object {
 func ocmHostedSecret(namespace string, managed sandbox.Access) *sandbox.Object {
 	secret := sandbox.NewObject("v1", "Secret", namespace, "external-managed-kubeconfig")
 	return sandbox.With(secret, string(managed.Kubeconfig()), "stringData", "kubeconfig")
-}
-
-func operateOCM(m *sandbox.Cluster) {
-	m.Operate(sandbox.Operator{Resource: sandbox.OCMKlusterlets, Finalizer: sandbox.OCMFinalizer})
 }
 
 // Each mode goes by the Klusterlet's own name and namespace, not by the usual ones, which another cluster name has here.
@@ -55,7 +52,7 @@ func TestOCMUnjoinRemovesOnlyTheKlusterletsOfItsClusterNameInEveryMode(t *testin
 	}
 	m.CreateNamespace("open-cluster-management-c")
 	m.StartControllers()
-	operateOCM(m)
+	m.OperateOCM()
 
 	f.teardown("ocm-unjoin", "--set", "clusterName=edge").goesAsPlanned(result.Deleted)
 
@@ -80,7 +77,7 @@ func TestOCMUnjoinWatchesTheKlusterletAndThenRemovesTheOperator(t *testing.T) {
 	m.WaitTerminating(sandbox.OCMKlusterlets, "klusterlet")
 	sandbox.Eventually(t, "the Klusterlet is watched", func() bool { return len(m.Audit().Of("watch", sandbox.OCMKlusterlets)) > 0 })
 	assert.True(t, m.Alive("deployments", ocmOperatorKey), "the operator has to finish its clean-up")
-	operateOCM(m)
+	m.OperateOCM()
 	got := run.endsAs(result.Deleted)
 
 	assert.Equal(t, []string{sandbox.OCMAppliedWorks}, m.Keys(sandbox.CRDs))
@@ -269,11 +266,62 @@ func TestOCMUnjoinTakesTheClusterNameFromAFileWithoutItsExtension(t *testing.T) 
 	m := f.member
 	m.InstallOCM()
 	m.Create(sandbox.Klusterlet("klusterlet", "edge", "Default"))
-	operateOCM(m)
+	m.OperateOCM()
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "edge.kubeconfig.yaml"), m.Kubeconfig(), 0o600))
 
 	f.run("run", "ocm-unjoin", "--from", "files="+folder, "--all", "--yes", "--set", "purgeOperator=false").exits(0)
 
 	assert.Empty(t, m.Keys(sandbox.OCMKlusterlets))
+}
+
+func TestOCMUnjoinRefusesCredentialsThatGoWithTheAgent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.ApplyObjects(append(sandbox.OCMAgent("klusterlet"), sandbox.Klusterlet("klusterlet", "member-1", "Default"),
+		sandbox.NewObject("v1", "ServiceAccount", sandbox.OCMAddonNamespace, "fleetsweep"))...)
+	m.Applyf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: managed-account},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
+  subjects: [{kind: ServiceAccount, namespace: %s, name: fleetsweep}]}`, sandbox.OCMAddonNamespace)
+	f.hub.Register(m.Name, m.ServiceAccount(sandbox.OCMAddonNamespace, "fleetsweep"))
+
+	got := f.teardown("ocm-unjoin").endsUntouched(result.Blocked)
+
+	assert.Equal(t, result.CauseOwnAccess, got.Reason)
+	assert.Contains(t, got.Message, "--from contexts")
+}
+
+func TestOCMUnjoinRemovesWhatAForcedOperatorLeavesButNotAnAgentHostedElsewhere(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.ApplyObjects(sandbox.OCMAgent("klusterlet")...)
+	m.Delete("secrets", ocmAgentNamespace+"/hub-kubeconfig-secret")
+	unjoin := f.teardown("ocm-unjoin", "--set", "purgeOperator=false")
+	rights := func() []string {
+		return slices.DeleteFunc(slices.Concat(m.Keys("clusterroles"), m.Keys("clusterrolebindings"), m.Keys("roles")),
+			func(key string) bool { return !strings.Contains(key, "open-cluster-management:") })
+	}
+
+	// With no Klusterlet and no hub credentials, this is the managed side of a hosted agent.
+	unjoin.endsUntouched(result.Clean)
+
+	m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Default"))
+	m.StartControllers()
+	stuck := unjoin.begin("--wait", "0")
+	stuck.endsAs(result.Stuck)
+	require.Len(t, rights(), 5)
+	forcing := f.start("retry", stuck.reportPath, "--yes", "--force", "--wait", "1s")
+	m.WaitGone("namespaces", ocmAgentNamespace)
+	m.WaitGone("namespaces", sandbox.OCMAddonNamespace)
+	assert.NotEmpty(t, btpDecisions(forcing.wait().cluster(m.Name), result.ActionForced))
+	assert.Empty(t, rights())
+
+	// Rights that another tool left are found without their Klusterlet.
+	m.ApplyObjects(sandbox.ClusterRole("open-cluster-management:earlier-work:agent")...)
+	unjoin.ends(result.Deleted)
+	assert.Empty(t, rights())
 }

@@ -348,6 +348,11 @@ func TestTrialLeavesTheExceptedResourcesInDefaultInEveryStep(t *testing.T) {
 	assert.Contains(t, f.runTrial("--set", "exceptNamespaces=Prod").exits(2).Stderr, "lower-case")
 	assert.Contains(t, f.teardown("trial-decommission").endsUntouched(result.Blocked, "--set", "exceptResources=configmps").Message, "configmps")
 
-	f.runTrial("--set", "exceptResources=svc,ConfigMap,ServiceInstance").exits(0)
+	// The instance may need anything in its namespace.
+	f.teardown("trial-decommission").endsUntouched(result.Kept, "--set", "exceptResources=svc,ServiceInstance")
+
+	m.Patch(sandbox.BTPInstances, "default/db", noFinalizers)
+	m.Delete(sandbox.BTPInstances, "default/db")
+	f.runTrial("--set", "exceptResources=svc,ConfigMap").exits(0)
 	assert.Equal(t, []string{"delete secrets default/login"}, m.Audit().Writes().Strings())
 }

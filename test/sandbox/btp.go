@@ -1,6 +1,12 @@
 package sandbox
 
-import "time"
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // The resources and the finalizer of the SAP BTP service operator.
 const (
@@ -16,11 +22,15 @@ func (c *Cluster) InstallBTP() {
 	c.InstallUpstream("btp/services.cloud.sap.com_servicebindings.yaml", CRD{Name: BTPBindings, Kind: "ServiceBinding"})
 }
 
-// OperateBTP runs an operator that releases each deleted instance and binding after a delay.
+// OperateBTP runs an operator that releases each deleted instance and binding after a delay. Like the real one, it
+// deletes the Secret that a binding names, whoever owns that.
 func (c *Cluster) OperateBTP(delay time.Duration) (stop func()) {
 	c.t.Helper()
 	stopInstances := c.Operate(Operator{Resource: BTPInstances, Finalizer: BTPFinalizer, Delay: delay})
-	stopBindings := c.Operate(Operator{Resource: BTPBindings, Finalizer: BTPFinalizer, Delay: delay})
+	stopBindings := c.Operate(Operator{Resource: BTPBindings, Finalizer: BTPFinalizer, Delay: delay, Clean: func(ctx context.Context, binding *Object) error {
+		secret := cmp.Or(text(binding, "spec", "secretName"), binding.GetName())
+		return ignoreNotFound(c.Client.CoreV1().Secrets(binding.GetNamespace()).Delete(ctx, secret, metav1.DeleteOptions{}))
+	}})
 	return func() {
 		stopInstances()
 		stopBindings()
@@ -45,8 +55,13 @@ func BTPBinding(namespace, name, instance string) *Object {
 
 // BTPDeleteFailed gives an instance or binding the condition by which the operator says why it cannot delete it.
 func BTPDeleteFailed(object *Object, message string) *Object {
+	return BTPFailing(object, "Succeeded", "DeleteFailed", message)
+}
+
+// BTPFailing gives an instance or binding one condition, whose status is False.
+func BTPFailing(object *Object, condition, reason, message string) *Object {
 	return With(object, []any{map[string]any{
-		"type": "Failed", "status": "True", "reason": "DeleteFailed", "message": message,
+		"type": condition, "status": "False", "reason": reason, "message": message,
 		"lastTransitionTime": time.Now().UTC().Format(time.RFC3339),
 	}}, "status", "conditions")
 }

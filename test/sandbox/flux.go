@@ -1,11 +1,21 @@
 package sandbox
 
-import "fmt"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
 
-// Two of Flux's resources, and its finalizer.
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+)
+
+// Some of Flux's resources, and its finalizer.
 const (
 	FluxKustomizations  = "kustomizations.kustomize.toolkit.fluxcd.io"
 	FluxGitRepositories = "gitrepositories.source.toolkit.fluxcd.io"
+	FluxResourceSets    = "resourcesets.fluxcd.controlplane.io"
 	FluxFinalizer       = "finalizers.fluxcd.io"
 )
 
@@ -57,4 +67,46 @@ kind: Kustomization
 metadata: {namespace: %s, name: %s, finalizers: [%s]}
 spec: {interval: 1m, prune: true, sourceRef: {kind: GitRepository, name: repo}}
 `, namespace, name, FluxFinalizer))[0]
+}
+
+// OperateResourceSet makes a ResourceSet with its objects, and stands in for flux-operator: unless the ResourceSet is
+// paused, it puts those objects back, and prunes them when the ResourceSet is deleted.
+func (c *Cluster) OperateResourceSet(namespace, name string, objects ...*Object) {
+	c.t.Helper()
+	const finalizer = "fluxcd.controlplane.io/finalizer"
+	c.Install(CRD{Name: FluxResourceSets, Kind: "ResourceSet"})
+	set := NewObject("fluxcd.controlplane.io/v1", "ResourceSet", namespace, name)
+	set.SetFinalizers([]string{finalizer})
+	c.Create(append([]*Object{set}, objects...)...)
+
+	clientOf := func(object *Object) dynamic.ResourceInterface {
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		return c.Dynamic.Resource(resource).Namespace(object.GetNamespace())
+	}
+	isPaused := func(set *Object) bool { return set.GetAnnotations()["fluxcd.controlplane.io/reconcile"] == "disabled" }
+	c.Operate(Operator{Resource: FluxResourceSets, Finalizer: finalizer, Clean: func(ctx context.Context, set *Object) (err error) {
+		for _, object := range objects {
+			if !isPaused(set) {
+				err = errors.Join(err, ignoreNotFound(clientOf(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{})))
+			}
+		}
+		return err
+	}})
+
+	ctx, cancel := context.WithCancel(c.ctx())
+	var reconciling sync.WaitGroup
+	reconciling.Go(func() {
+		for sleep(ctx, operatorRetry/4) {
+			if live, err := clientOf(set).Get(ctx, name, metav1.GetOptions{}); err != nil || isPaused(live) || live.GetDeletionTimestamp() != nil {
+				continue
+			}
+			for _, object := range objects {
+				_, _ = clientOf(object).Create(ctx, object, metav1.CreateOptions{}) // It is usually there.
+			}
+		}
+	})
+	c.t.Cleanup(func() {
+		cancel()
+		reconciling.Wait()
+	})
 }

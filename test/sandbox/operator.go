@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
@@ -26,6 +27,8 @@ type Operator struct {
 	// When, if set, holds an object until it returns true. It is asked again and again after Delay, for many objects
 	// at once.
 	When func(*Object) bool
+	// Clean, if set, is its clean-up, which comes after When. If it fails, it is tried again.
+	Clean func(context.Context, *Object) error
 }
 
 // Operate runs an operator until stop is called or the lease ends. It outlasts a restart of the server.
@@ -84,7 +87,7 @@ func (o *operatorRun) holds(object *Object) bool {
 func (o *operatorRun) finalize(ctx context.Context, object *Object) {
 	client := o.client.Namespace(object.GetNamespace())
 	for pause := o.Delay; sleep(ctx, pause); pause = operatorRetry {
-		if (o.When == nil || o.When(object)) && o.release(ctx, client, object) == nil {
+		if (o.When == nil || o.When(object)) && (o.Clean == nil || o.Clean(ctx, object) == nil) && o.release(ctx, client, object) == nil {
 			return
 		}
 		fresh, err := client.Get(ctx, object.GetName(), metav1.GetOptions{})
@@ -104,4 +107,18 @@ func (o *operatorRun) release(ctx context.Context, client dynamic.ResourceInterf
 		object.GetUID(), path, o.Finalizer)
 	_, err := client.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
 	return err
+}
+
+// ignoreNotFound is for a clean-up, to which an object that is gone is success.
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// text returns a string field, which is empty if the object lacks it.
+func text(object *Object, path ...string) string {
+	value, _, _ := unstructured.NestedString(object.Object, path...)
+	return value
 }
