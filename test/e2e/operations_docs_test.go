@@ -26,6 +26,7 @@ type manualPage struct {
 // openPage reads a page, such as "docs/retry.md". The test fails unless it runs or skips every block.
 func (f *fixture) openPage(path string) *manualPage {
 	f.t.Helper()
+	sandbox.Need(f.t, "bash")
 	text, err := os.ReadFile(filepath.Join(sandbox.Root(f.t), path))
 	require.NoError(f.t, err)
 	p := &manualPage{f: f, path: path, bin: f.t.TempDir()}
@@ -35,7 +36,7 @@ func (f *fixture) openPage(path string) *manualPage {
 	require.NoError(f.t, os.Symlink(f.cli.Program, filepath.Join(p.bin, "fleetsweep")))
 	require.NoError(f.t, os.Symlink(sandbox.Tool(f.t, "kubectl"), filepath.Join(p.bin, "kubectl")))
 	f.t.Cleanup(func() {
-		if !f.t.Failed() {
+		if !f.t.Failed() && !f.t.Skipped() {
 			assert.Empty(f.t, p.blocks, "blocks of %s that were not run", path)
 		}
 	})
