@@ -32,7 +32,7 @@ secret-key: kubeconfig
 ## What a kubeconfig from the hub may do
 
 # The exec plugins that it may run, each as a whole command line, with * for a word. None by default.
-# allow-exec: ["aws eks get-token --cluster-name *"]
+# allow-exec: ["AWS_PROFILE=* aws --region * eks get-token --cluster-name * --output json"]
 
 # Let it skip TLS verification.
 allow-insecure-tls: false

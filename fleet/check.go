@@ -23,6 +23,9 @@ const StatusOK = "ok"
 // maxDuplicates keeps a fleet whose entries all lead to one cluster from costing its size squared.
 const maxDuplicates = 10
 
+// minClockSkew is well above the error of the measurement: a Date header has whole seconds, and takes time to arrive.
+const minClockSkew = 10 * time.Second
+
 // Health is what a probe finds out about a member.
 type Health struct {
 	// Status is StatusOK, or the outcome that a sweep would end with: unreachable or failed.
@@ -35,6 +38,9 @@ type Health struct {
 	ID      types.UID `json:"id,omitempty"`
 	// Expires is zero where the credentials do not say.
 	Expires time.Time `json:"expires,omitzero"`
+	// ClockSkewSeconds is how far the server's clock is ahead of this machine's, or behind if it is negative.
+	// It is zero where they differ by less than ten seconds.
+	ClockSkewSeconds int64 `json:"clockSkewSeconds,omitempty"`
 
 	// Hub says that the member has the hub's ID, and Protected that its kube-system is marked to keep.
 	Hub       bool `json:"hub,omitempty"`
@@ -103,6 +109,9 @@ func (h *Health) probe(ctx context.Context, source inventory.Source, m inventory
 	})
 	system, err := cluster.Reader.Identify(ctx)
 	_ = version.Wait() // a sweep does not need the version, so a member that hides it is still fine
+	if skew := cluster.ClockOffset(); skew.Abs() >= minClockSkew {
+		h.ClockSkewSeconds = int64(skew / time.Second)
+	}
 	if err != nil {
 		stop := executor.Explain(err)
 		if stop.Outcome == result.Failed {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
@@ -116,6 +117,10 @@ func (l *layout) Load(ctx context.Context, listed Member) (Entry, error) {
 	entry.Name = listed.Name
 	if entry.Config, entry.Err = l.credentials(ctx, record); entry.Err != nil && ctx.Err() != nil {
 		return Entry{}, ctx.Err()
+	}
+	// A hub that fails says nothing about the member's credentials.
+	if failure, ok := errors.AsType[*kube.Error](entry.Err); ok && !apierrors.IsForbidden(failure) {
+		return Entry{}, failure
 	}
 	return entry, nil
 }

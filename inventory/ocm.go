@@ -63,7 +63,7 @@ func (h hub) ocmToken(ctx context.Context, namespace string) (*kube.Object, erro
 	}
 	accounts, err := h.reader.List(ctx, kube.Query{Resource: kube.Secrets, Namespace: namespace, Selector: ocmAccountLabel})
 	if err != nil {
-		return nil, fmt.Errorf("%w: on the hub: %w", kube.ErrNoCredentials, err)
+		return nil, fmt.Errorf("%w: %w", kube.ErrNoCredentials, err)
 	}
 	if len(accounts.Items) != 1 {
 		return nil, fmt.Errorf("%w: namespace %s on the hub has %d ManagedServiceAccount tokens: create a ManagedServiceAccount named %s there",

@@ -81,6 +81,7 @@ func (inv *Inventory) openHub(options Options) (err error) {
 			return err
 		}
 	}
+	options.Connection.Name = "the hub"
 	if inv.Hub, err = kube.Connect(config, options.Connection); err != nil {
 		return fmt.Errorf("hub: %w", err)
 	}

@@ -23,14 +23,14 @@ func newSecrets(h hub, selector, key string) *layout {
 	}
 }
 
-// secret reads the Secret that a record leads to. Failing to is no failure of Load, because a policy that
-// acts on the hub alone needs no right to read Secrets.
+// secret reads the Secret that a record leads to. A refusal does not fail Load, because a policy that acts on
+// the hub alone needs no right to read Secrets.
 func (h hub) secret(ctx context.Context, namespace, name string) (*kube.Object, error) {
 	secret, err := h.reader.Get(ctx, kube.Secrets, namespace, name)
 	if errors.Is(err, kube.ErrNotFound) {
 		return nil, fmt.Errorf("%w: the hub has no Secret %s/%s (%w)", kube.ErrNoCredentials, namespace, name, kube.ErrNotFound)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: on the hub: %w", kube.ErrNoCredentials, err)
+		return nil, fmt.Errorf("%w: %w", kube.ErrNoCredentials, err)
 	}
 	return secret, nil
 }

@@ -19,17 +19,24 @@ func main() {
 	os.Exit(cli.Main(untilSignal(), os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
 }
 
-// untilSignal returns a context that the first signal cancels. The second one ends the process.
+// untilSignal returns a context that the first signal cancels. A second SIGINT or SIGTERM ends the process.
 func untilSignal() context.Context {
+	// A write to a closed pipe then fails, and does not end the process in the middle of a run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	interrupts, hangups := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
-		<-signals
-		// Ctrl-C also ends the rest of a pipeline, and a broken pipe must not cut the clean-up short.
-		signal.Ignore(syscall.SIGPIPE)
+		select {
+		case <-interrupts:
+		case <-hangups: // A terminal that closes may send several, so none counts as the second signal.
+		}
 		cancel()
-		<-signals
+		<-interrupts
 		os.Exit(cli.ExitInterrupted)
 	}()
 	return ctx

@@ -1,10 +1,13 @@
 package report
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -130,9 +133,9 @@ func (j *Journal) Finish(r *Report) error {
 }
 
 // replay rebuilds a report from a journal. A last line that has no end was never committed.
-func replay(data []byte) (*Report, error) {
-	head, events, _ := bytes.Cut(data, []byte("\n"))
-	r, err := decodeReport(head)
+func replay(from io.Reader) (*Report, error) {
+	in := newInput(from)
+	r, err := in.report()
 	if err != nil {
 		return nil, err
 	}
@@ -140,14 +143,18 @@ func replay(data []byte) (*Report, error) {
 	for i := range r.Clusters {
 		ledgers[r.Clusters[i].Name] = result.NewLedger(r.Clusters[i])
 	}
-	number := 1
-	for line := range bytes.Lines(events) {
-		number++
+	number := in.line(0)
+	events := bufio.NewReader(in.rest())
+	for last := false; !last; number++ {
+		line, err := events.ReadBytes('\n')
+		if last = errors.Is(err, io.EOF); err != nil && !last {
+			return nil, err
+		}
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var e result.Event
-		if err := decodeStrictly(line, &e); err != nil && !bytes.HasSuffix(line, []byte("\n")) {
+		if err := jsonv2.Unmarshal(line, &e, strictly); err != nil && last {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("line %d is damaged, and may have held a force decision: %w", number, err)

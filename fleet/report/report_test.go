@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,7 +62,7 @@ func load(t *testing.T, name string, data []byte) (*Report, error) {
 func TestAJournalCutAnywhereKeepsEveryCommittedLine(t *testing.T) {
 	journal := killedJournal(t)
 	for end := bytes.IndexByte(journal, '\n') + 1; end <= len(journal); end++ {
-		r, err := replay(journal[:end])
+		r, err := replay(bytes.NewReader(journal[:end]))
 		require.NoError(t, err, "cut at %d", end)
 		require.GreaterOrEqual(t, len(r.Clusters[0].Decisions), bytes.Count(journal[:end], []byte("\n"))-1, "cut at %d", end)
 	}
@@ -110,16 +111,35 @@ func TestLoadRefusesWhatItDoesNotUnderstand(t *testing.T) {
 	var saved bytes.Buffer
 	require.NoError(t, pendingRun("a", "b").Encode(&saved))
 	for _, edit := range [][3]string{
-		{`"all"`, `"everything"`, `unknown field "selection.everything"`},
-		{`"mode": "run"`, `"mode": "run", "mode": "plan"`, `duplicate field "mode"`},
+		{`"all"`, `"everything"`, `unknown object member name "everything" within "/selection"`},
+		{`"mode": "run"`, `"mode": "run", "mode": "plan"`, "line 4: not a report, which is JSON: duplicate"},
 		{`"mode": "run"`, `"mode": run`, "line 4"},
 		{`"mode": "run"`, `"mode": "plan"`, `pin ""`},
 		{"fleetsweep.io/v1", "fleetsweep.io/v9", "not a report"},
+		{"\n  ]\n}", "]}{}", "more after the report"},
 		{`"name":"b"`, `"name":"a"`, "listed twice"},
 		{`"outcome":"pending"`, `"outcome":"fine"`, "not an outcome"},
 	} {
 		_, err := load(t, "r.json", []byte(strings.Replace(saved.String(), edit[0], edit[1], 1)))
 		require.ErrorContains(t, err, edit[2])
+	}
+}
+
+// endless is a stream of one byte.
+type endless byte
+
+func (b endless) Read(p []byte) (int, error) {
+	return copy(p, bytes.Repeat([]byte{byte(b)}, len(p))), nil
+}
+
+func TestAStreamThatNeverEndsIsRefusedEarly(t *testing.T) {
+	for start, rest := range map[string]endless{"": 0, " ": ' ', "[": '[', `{"kind": "`: 'a', `{"summary": {"clean": `: '1'} {
+		for _, decode := range []func(io.Reader) (*Report, error){decodeReport, replay} {
+			stream := &io.LimitedReader{R: io.MultiReader(strings.NewReader(start), rest), N: 4 * maxTokenBytes}
+			_, err := decode(stream)
+			require.ErrorContains(t, err, "not a report", start)
+			require.Positive(t, stream.N, start)
+		}
 	}
 }
 
@@ -149,13 +169,13 @@ func FuzzReplay(f *testing.F) {
 	f.Add(journal[:len(journal)-9])
 	f.Add(slices.Concat(journal, []byte(`{"cluster":"b","replace":{"name":"b","outcome":"clean"}}`)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		r, err := replay(data)
+		r, err := replay(bytes.NewReader(data))
 		if err != nil {
 			return
 		}
 		var saved bytes.Buffer
 		require.NoError(t, r.Encode(&saved))
-		_, err = decodeReport(saved.Bytes())
+		_, err = decodeReport(&saved)
 		require.NoError(t, err, "what a journal gives can be saved, and read again")
 	})
 }

@@ -26,6 +26,8 @@ const (
 
 // Options set the pace of one connection. The zero value has the defaults.
 type Options struct {
+	// Name is what errors call a cluster that is not the member at hand, such as "the hub".
+	Name string
 	// MaxInflight bounds the requests that await an answer. A watch counts until it is established.
 	MaxInflight int
 	// QPS bounds the rate of requests. Zero means no bound.

@@ -40,21 +40,26 @@ type Error struct {
 	Resource  *Resource
 	Path      string
 	Namespace string
+	// Cluster is the Name in the connection's options. It is empty for a member.
+	Cluster string
 	// MaybeApplied says that an attempt got no clear answer, so a write may have happened all the same.
 	MaybeApplied bool
 	Err          error
 }
 
-// Request names what was asked, as "list secrets in namespace a".
+// Request names what was asked, as "list secrets in namespace a on the hub".
 func (e *Error) Request() string {
-	switch {
-	case e.Resource == nil:
-		return e.Verb + " " + e.Path
-	case e.Namespace == "":
-		return e.Verb + " " + e.Resource.String()
-	default:
-		return e.Verb + " " + e.Resource.String() + " in namespace " + e.Namespace
+	request := e.Verb + " " + e.Path
+	if e.Resource != nil {
+		request = e.Verb + " " + e.Resource.String()
 	}
+	if e.Resource != nil && e.Namespace != "" {
+		request += " in namespace " + e.Namespace
+	}
+	if e.Cluster != "" {
+		request += " on " + e.Cluster
+	}
+	return request
 }
 
 func (e *Error) Error() string { return e.Request() + ": " + e.Err.Error() }
@@ -68,7 +73,7 @@ func MaybeApplied(err error) bool {
 
 func mayHaveApplied(err error) bool {
 	code := statusCode(err)
-	return !isAdmission(err) && (code == 0 || code >= http.StatusInternalServerError)
+	return !isAdmission(err) && !errors.Is(err, ErrBadCredentials) && (code == 0 || code >= http.StatusInternalServerError)
 }
 
 // APIServiceError says that an aggregated API does not answer, so its objects are unknown.
@@ -91,9 +96,9 @@ func (e *ConversionError) Error() string {
 }
 func (e *ConversionError) Unwrap() error { return e.Err }
 
-// Admission is a write that admission control did not let through.
+// Admission is a write that admission control did not let through, or that an authorizer denies whatever RBAC grants.
 type Admission struct {
-	// Webhook is the name of the webhook, or of the ValidatingAdmissionPolicy.
+	// Webhook is the name of the webhook, or of the ValidatingAdmissionPolicy, or "authorizer".
 	Webhook string
 	// Denied tells a refusal from a call that failed.
 	Denied bool
@@ -105,6 +110,11 @@ var (
 	deniedByWebhook = regexp.MustCompile(`(?s)^admission webhook "([^"]+)" denied the request:? ?(.*)`)
 	deniedByPolicy  = regexp.MustCompile(`(?s)ValidatingAdmissionPolicy '([^']+)'.*? denied request: (.*)`)
 	failedWebhook   = regexp.MustCompile(`(?s)^Internal error occurred: failed calling webhook "([^"]+)": (.*)`)
+
+	// notAuthorized ends with the reasons that the authorizers gave, if they gave any.
+	notAuthorized = regexp.MustCompile(`(?s)User ".*?" cannot \S+ (?:path "[^"]*"|resource "[^"]*" in API group "[^"]*" (?:in the namespace "[^"]*"|at the cluster scope))(?:: (.+))?$`)
+	// lacksGrant matches the reasons of RBAC, and of the clouds' own roles.
+	lacksGrant = regexp.MustCompile(`^$|^RBAC: |requires one of \[|role assignment`)
 )
 
 // AsAdmission reports whether admission control refused a write.
@@ -115,6 +125,9 @@ func AsAdmission(err error) (Admission, bool) {
 				return Admission{Webhook: parts[1], Denied: pattern != failedWebhook, Detail: parts[2]}, true
 			}
 		}
+	}
+	if reason, refused := authorizerReason(err); refused && isWrite(err) && !lacksGrant.MatchString(reason) {
+		return Admission{Webhook: "authorizer", Denied: true, Detail: reason}, true
 	}
 	return Admission{}, false
 }
@@ -163,14 +176,25 @@ func isObjectNotFound(err error) bool {
 		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }
 
-// IsDenied reports whether RBAC refused a request. Admission plugins answer 403 too, for other reasons.
+// IsDenied reports whether a request lacks a permission that can be granted. Admission plugins answer 403 too, and so
+// do authorizers that protect parts of a cluster from everyone.
 func IsDenied(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsForbidden(err) && !isAdmission(err) &&
-		(strings.Contains(status.ErrStatus.Message, " cannot ") || !isWrite(err))
+	if reason, refused := authorizerReason(err); refused {
+		return lacksGrant.MatchString(reason)
+	}
+	return apierrors.IsForbidden(err) && !isAdmission(err) && !isWrite(err)
+}
+
+func authorizerReason(err error) (reason string, refused bool) {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) {
+		if parts := notAuthorized.FindStringSubmatch(status.ErrStatus.Message); parts != nil {
+			return parts[1], true
+		}
+	}
+	return "", false
 }
 
 func isWrite(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
-	return ok && (failure.Verb == "delete" || failure.Verb == "patch" || failure.Verb == "update")
+	return ok && failure.Verb != "get" && failure.Verb != "list" && failure.Verb != "watch"
 }

@@ -14,7 +14,6 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	clientcmdlatest "k8s.io/client-go/tools/clientcmd/api/latest"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
-	"sigs.k8s.io/yaml"
 )
 
 // MaxKubeconfigBytes bounds a kubeconfig that comes from a cluster. No Secret holds more.
@@ -42,13 +41,15 @@ func (t Trust) RESTConfig(kubeconfig []byte) (*rest.Config, error) {
 	return t.Vet(config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo])
 }
 
-// parseKubeconfig stands in for clientcmd.Load, whose errors quote the credentials.
+// parseKubeconfig decodes with the codec and the defaults of clientcmd.Load. Unlike that, it takes an entry that is
+// repeated exactly, and its errors do not quote the credentials.
 func parseKubeconfig(data []byte) (*clientcmdapi.Config, error) {
 	if err := checkAliases(data); err != nil {
 		return nil, err
 	}
 	var file clientcmdv1.Config
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	kind := clientcmdv1.SchemeGroupVersion.WithKind("Config")
+	if _, _, err := clientcmdlatest.Codec.Decode(data, &kind, &file); err != nil {
 		return nil, withoutQuotes(err)
 	}
 	file.Clusters = withoutRepeats(file.Clusters, func(c clientcmdv1.NamedCluster) string { return c.Name })

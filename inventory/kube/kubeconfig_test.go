@@ -118,6 +118,23 @@ func TestExecPluginMustMatchAnAllowedCommandLine(t *testing.T) {
 	}
 }
 
+func TestRefusalShowsAPatternThatAllowsThePluginAndNoSecret(t *testing.T) {
+	t.Parallel()
+	for fields, pattern := range map[string]string{
+		"command: kubectl, args: [oidc-login, get-token, --oidc-client-secret=" + password + "]":          "kubectl oidc-login get-token --oidc-client-secret=*",
+		"command: login, args: [-p, opensesame, -p" + password + ", --" + password + ", 'two words', '']": "login -p * -* -* * *",
+		"command: bin/login, env: [{name: KEY, value: " + password + "}]":                                 "KEY=* bin/login",
+	} {
+		text := []byte(kubeconfig(ourServer, plugin(fields)))
+		_, err := kube.Trust{}.RESTConfig(text)
+		assert.ErrorContains(t, err, "--allow-exec '"+pattern+"'")
+		_, err = kube.Trust{AllowExec: []string{pattern}}.RESTConfig(text)
+		assert.NoError(t, err, pattern)
+	}
+	_, err := kube.Trust{}.RESTConfig([]byte(kubeconfig(ourServer, plugin(`command: login, env: [{name: "A';B", value: c}]`))))
+	assert.NotContains(t, err.Error(), "'", "nothing that would leave the quotes is offered for pasting")
+}
+
 func TestAllowingInsecureTLSAllowsNothingElse(t *testing.T) {
 	t.Parallel()
 	trust, unverified := kube.Trust{AllowInsecureTLS: true}, ourServer+", insecure-skip-tls-verify: true"
@@ -158,7 +175,8 @@ func TestOwnKubeconfigsAreMergedAsKubectlDoes(t *testing.T) {
 	for name, text := range map[string]string{"first": kubeconfig(ourServer, "tokenFile: token"), "second": second, "token": "from-file"} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	paths := []string{filepath.Join(dir, "absent"), filepath.Join(dir, "first"), filepath.Join(dir, "second")}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "empty"), nil, 0o600))
+	paths := []string{filepath.Join(dir, "absent"), filepath.Join(dir, "empty"), filepath.Join(dir, "first"), filepath.Join(dir, "second")}
 	t.Setenv("KUBECONFIG", strings.Join(paths, string(filepath.ListSeparator)))
 
 	local, err := kube.LoadLocal("")

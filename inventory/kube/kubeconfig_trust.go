@@ -65,41 +65,13 @@ func (t Trust) refusal(server *url.URL, cluster *clientcmdapi.Cluster, user *cli
 	case user.AuthProvider != nil:
 		return errors.New("an auth-provider is never run: use a token, a client certificate or an allowed exec plugin")
 	case user.Exec != nil && !slices.ContainsFunc(t.AllowExec, func(line string) bool { return allowsExec(line, user.Exec) }):
-		// Arguments and variables often hold a client secret.
-		return fmt.Errorf("the exec plugin %.80q is not allowed with its %d arguments and %d variables: give the whole command line to --allow-exec",
-			user.Exec.Command, len(user.Exec.Args), len(user.Exec.Env))
+		return execRefusal(user.Exec)
 	case cluster.InsecureSkipTLSVerify && !t.AllowInsecureTLS:
 		return errors.New("TLS verification is skipped: add the server's CA, or use --allow-insecure-tls")
 	case server.Scheme == "http" && !t.AllowInsecureTLS:
 		return errors.New("the server is plain http: use https, or --allow-insecure-tls")
 	}
 	return nil
-}
-
-func allowsExec(line string, exec *clientcmdapi.ExecConfig) bool {
-	words := strings.Fields(line)
-	command := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
-	if command < 0 || words[command] != exec.Command || !slices.EqualFunc(words[command+1:], exec.Args, matchesArgument) {
-		return false
-	}
-	for _, variable := range exec.Env {
-		if !slices.ContainsFunc(words[:command], func(word string) bool {
-			name, value, _ := strings.Cut(word, "=")
-			return name == variable.Name && matchesWord(value, variable.Value)
-		}) {
-			return false
-		}
-	}
-	return true
-}
-
-func matchesArgument(pattern, argument string) bool {
-	return matchesWord(pattern, argument) && (pattern != "*" || !strings.HasPrefix(argument, "-"))
-}
-
-func matchesWord(pattern, word string) bool {
-	prefix, open := strings.CutSuffix(pattern, "*")
-	return word == pattern || open && strings.HasPrefix(word, prefix)
 }
 
 // build uses clientcmd's direct config, which knows no default server and no in-cluster credentials.

@@ -62,7 +62,7 @@ func (c *Cluster) do(ctx context.Context, req *request) error {
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 
-	failure := &Error{Verb: req.verb, Path: req.path, Resource: req.resource, Namespace: req.namespace}
+	failure := &Error{Verb: req.verb, Path: req.path, Resource: req.resource, Namespace: req.namespace, Cluster: c.options.Name}
 	if failure.Err = c.inflight.Acquire(ctx, 1); failure.Err != nil {
 		return failure
 	}
@@ -91,6 +91,11 @@ func (c *Cluster) do(ctx context.Context, req *request) error {
 
 // send makes one attempt.
 func (c *Cluster) send(ctx context.Context, s *session, req *request) error {
+	if s.login != nil {
+		if err := s.login.wait(ctx); err != nil {
+			return err
+		}
+	}
 	if err := c.limiter.Wait(ctx); err != nil {
 		<-ctx.Done() // the limiter fails early when it sees the deadline coming
 		return ctx.Err()

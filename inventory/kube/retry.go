@@ -63,7 +63,7 @@ func (r *retries) prepare(ctx context.Context, s *session, err error) error {
 }
 
 func isTransient(err error) bool {
-	if isAdmission(err) || IsUntrusted(err) || errors.Is(err, errNotKubernetes) {
+	if isAdmission(err) || IsUntrusted(err) || errors.Is(err, errNotKubernetes) || errors.Is(err, ErrBadCredentials) {
 		return false
 	}
 	return statusCode(err) == 0 || IsServerFault(err)

@@ -28,6 +28,8 @@ type session struct {
 	client    *rest.RESTClient
 	transport *http.Transport
 	user      atomic.Pointer[User]
+	// login is nil unless the credentials come from an exec plugin.
+	login *login
 
 	dialing   atomic.Bool
 	connected chan struct{}
@@ -74,6 +76,9 @@ func (s *session) build() error {
 	authenticated, err := transport.HTTPWrappersForConfig(transportConfig, s)
 	if err != nil {
 		return err
+	}
+	if plugin, holder := s.config.ExecProvider, transportConfig.TLS.GetCertHolder; plugin != nil && holder != nil {
+		s.login, authenticated = &login{command: plugin.Command, credentials: holder.GetCert}, cancelable{authenticated}
 	}
 	s.client, err = rest.UnversionedRESTClientForConfigAndClient(s.config, &http.Client{
 		Transport: authenticated,
@@ -129,10 +134,13 @@ func (c *Cluster) observe(resp *http.Response) {
 }
 
 // LocalTime returns a time on this machine's clock by which the server's clock has reached t.
-func (c *Cluster) LocalTime(t time.Time) time.Time {
+func (c *Cluster) LocalTime(t time.Time) time.Time { return t.Add(-c.ClockOffset()) }
+
+// ClockOffset returns how far the server's clock is ahead of this machine's, at least. It is zero before the first answer.
+func (c *Cluster) ClockOffset() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return t.Add(-c.clockOffset)
+	return c.clockOffset
 }
 
 func (c *Cluster) health() (answered bool, lastSuccess time.Time) {

@@ -52,13 +52,17 @@ func (f *fixture) leftoverWebhookIsBypassed() bool {
 
 func TestFirstSignalStartsNothingNewUndoesBypassesAndWritesTheReport(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			f := newHeldFixture(t, 2)
 			run := f.startUntilBypass(func(*sandbox.Exchange) {})
 
 			run.process.Signal(signal)
+			if signal == syscall.SIGHUP { // The shell and the kernel each send one.
+				run.process.WaitForOutput("Stopping")
+				run.process.Signal(signal)
+			}
 
 			assert.Equal(t, result.CauseInterrupted, run.wait().exits(130).report().LastRun().Stopped)
 			assert.Equal(t, map[string]string{"member-1": "pending: interrupted", "member-2": "pending: interrupted"}, run.verdicts())

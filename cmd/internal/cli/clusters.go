@@ -31,8 +31,8 @@ func newClustersCommand() *cobra.Command {
 		Long: `List the members of the fleet, or those that the flags select. Only the hub is contacted.
 
 With --check, each member is probed too: whether it answers, its version, its ID, which other
-members are the same cluster, and when its credentials expire. Nothing is written, and the
-exit code is 1 if any member cannot be used.`,
+members are the same cluster, when its credentials expire, and whether its clock differs from
+this one. Nothing is written, and the exit code is 1 if any member cannot be used.`,
 		Example: `  # Who is in the fleet?
   fleetsweep clusters
 

@@ -81,6 +81,11 @@ func (m listedMember) cells(now time.Time) map[string]string {
 	if m.Protected || h.Protected {
 		notes = append(notes, "protected")
 	}
+	if skew := time.Duration(h.ClockSkewSeconds) * time.Second; skew > 0 {
+		notes = append(notes, "clock skew: "+duration.HumanDuration(skew)+" ahead of this machine")
+	} else if skew < 0 {
+		notes = append(notes, "clock skew: "+duration.HumanDuration(-skew)+" behind this machine")
+	}
 	if len(h.SameAs) > 0 {
 		notes = append(notes, "same cluster as "+strings.Join(h.SameAs, ", "))
 	}

@@ -38,12 +38,6 @@ func (e *exitError) Error() string {
 
 func (e *exitError) Unwrap() error { return e.err }
 
-// Streams are a process's standard streams.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
-}
-
 // Main runs a command line, whose first element is the program, and returns the exit code.
 // Cancelling ctx stops a sweep gracefully.
 func Main(ctx context.Context, argv []string, streams Streams) int {
@@ -56,8 +50,8 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 	}
 	root.SetArgs(args)
 	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
-	root.SetErr(streams.Err)
+	root.SetOut(ignoreClosedPipe(streams.Out))
+	root.SetErr(ignoreClosedPipe(streams.Err))
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {
