@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -67,20 +66,14 @@ func Check(ctx context.Context, inv *inventory.Inventory, members []inventory.Me
 	}
 
 	health := make([]Health, len(members))
-	var probes errgroup.Group
-	probes.SetLimit(cmp.Or(options.Concurrency, DefaultConcurrency))
-	for i, m := range members {
-		probes.Go(func() error {
-			if ctx.Err() == nil {
-				health[i].Status = StatusOK
-				if stop := health[i].probe(ctx, inv, m, options.Connection); stop != nil {
-					health[i].Status, health[i].Reason, health[i].Message = string(stop.Outcome), stop.Cause, stop.Message
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	if err := probes.Wait(); err != nil {
+	err := forEach(ctx, len(members), options.Concurrency, func(i int, _ *slot) {
+		h := &health[i]
+		h.Status = StatusOK
+		if stop := h.probe(ctx, inv, members[i], options.Connection); stop != nil {
+			h.Status, h.Reason, h.Message = string(stop.Outcome), stop.Cause, stop.Message
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
 	compareIDs(health, members, hubID)

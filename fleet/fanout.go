@@ -3,33 +3,25 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"sync"
 
-	"github.com/rs/zerolog"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/fleetsweep/fleetsweep/executor"
 	"github.com/fleetsweep/fleetsweep/executor/result"
-	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
-// fanOut gives each queued member its turn, within the bounds and brakes. It returns what ended it early.
-func (s *sweep) fanOut(ctx context.Context) result.Cause {
-	ctx, halt := context.WithCancelCause(ctx)
-	defer halt(nil)
-	for _, i := range s.queue {
-		s.progress(result.Progress{Cluster: s.report.Clusters[i].Name, State: result.Queued})
-	}
-
+// fanOut is how every command works on many members. It calls work for the members from 0 to n-1, in that order and each
+// on its own goroutine, until ctx ends or the brakes stop it. When all calls have returned, it says how many it made.
+//
+// At most concurrency members are at work, and one that waits can give its slot to another. work returns no error,
+// because one member's failure must not stop the others.
+func fanOut(ctx context.Context, n, concurrency int, brakes *brakes, work func(i int, slot *slot) ending) (started int) {
 	var (
-		// No member returns an error: its failure is a result, and must not stop the others.
-		group  errgroup.Group
-		slots  = semaphore.NewWeighted(int64(cmp.Or(s.Options.Concurrency, DefaultConcurrency)))
-		ended  = make(chan ending, len(s.queue))
-		brakes = newBrakes(s.Options, len(s.queue), s.report.Mode == report.ModeRun)
-		queue  = s.queue
+		group sync.WaitGroup
+		slots = semaphore.NewWeighted(int64(cmp.Or(concurrency, DefaultConcurrency)))
+		ended = make(chan ending, n)
 	)
-	for len(queue) > 0 && ctx.Err() == nil && brakes.stop == nil {
+	for started < n && ctx.Err() == nil && brakes.stop == nil {
 		if !brakes.admit() {
 			e := <-ended
 			brakes.finish(e.member, e.changed)
@@ -38,46 +30,30 @@ func (s *sweep) fanOut(ctx context.Context) result.Cause {
 		if slots.Acquire(ctx, 1) != nil {
 			break
 		}
-		i, slot := queue[0], &slot{slots: slots, held: true}
-		queue = queue[1:]
-		group.Go(func() error {
+		i, slot := started, &slot{slots: slots, held: true}
+		started++
+		group.Go(func() {
 			defer slot.release()
-			c := &s.report.Clusters[i]
-			record, changed := s.takeTurn(ctx, slot, *c)
-			*c = record
-			if err := s.journal.Append(result.Event{Cluster: c.Name, Replace: c}); err != nil {
-				halt(result.Stopf(result.Pending, result.CauseJournal, "the run stopped, since its journal cannot be written (%v); make room, and retry", err))
-			}
-			s.announce(ctx, c)
-			ended <- ending{member: c, changed: changed}
-			return nil
+			ended <- work(i, slot)
 		})
 	}
-	_ = group.Wait()
-
-	stop := brakes.stop
-	if ctx.Err() != nil {
-		stop = executor.Interrupted(ctx)
-	} else if len(queue) == 0 {
-		return ""
-	}
-	for _, i := range queue {
-		c := &s.report.Clusters[i]
-		c.Reason, c.Message = stop.Cause, stop.Message
-		s.announce(ctx, c)
-	}
-	return stop.Cause
+	group.Wait()
+	return started
 }
 
-// ending is how a member ended, and whether this run changed it.
+// forEach is fanOut for a command that has no brakes. It returns an error if ctx has ended.
+func forEach(ctx context.Context, n, concurrency int, work func(i int, slot *slot)) error {
+	fanOut(ctx, n, concurrency, &brakes{maxOpen: max(concurrency, DefaultMaxOpen)}, func(i int, slot *slot) ending {
+		work(i, slot)
+		return ending{}
+	})
+	return ctx.Err()
+}
+
+// ending tells the brakes how a member ended. They need the member only if it was changed.
 type ending struct {
 	member  *result.Cluster
 	changed bool
-}
-
-func (s *sweep) announce(ctx context.Context, c *result.Cluster) {
-	zerolog.Ctx(ctx).Debug().Str("member", c.Name).Str("outcome", string(c.Outcome)).Str("reason", string(c.Reason)).Msg("member settled")
-	s.progress(result.Progress{Cluster: c.Name, State: result.Settled, Result: c})
 }
 
 // slot is one member's share of the concurrency.

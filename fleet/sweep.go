@@ -124,13 +124,52 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 			result.Stopf(result.Pending, result.CauseTimeout, "the run's timeout of %s passed; retry to finish it", timeout))
 		defer cancel()
 	}
-	stopped := s.fanOut(ctx)
+	stopped := s.runQueue(ctx)
 
 	run := s.report.LastRun()
 	run.Finished, run.Stopped = now(), stopped
 	s.report.Summarize()
 	s.report.Warnings = s.report.Unserved()
 	return s.report, s.journal.Finish(s.report)
+}
+
+// runQueue gives each queued member its turn. It returns what ended the run early, if anything did.
+func (s *sweep) runQueue(ctx context.Context) result.Cause {
+	ctx, halt := context.WithCancelCause(ctx)
+	defer halt(nil)
+	for _, i := range s.queue {
+		s.progress(result.Progress{Cluster: s.report.Clusters[i].Name, State: result.Queued})
+	}
+
+	brakes := newBrakes(s.Options, len(s.queue), s.report.Mode == report.ModeRun)
+	started := fanOut(ctx, len(s.queue), s.Options.Concurrency, brakes, func(i int, slot *slot) ending {
+		c := &s.report.Clusters[s.queue[i]]
+		record, changed := s.takeTurn(ctx, slot, *c)
+		*c = record
+		if err := s.journal.Append(result.Event{Cluster: c.Name, Replace: c}); err != nil {
+			halt(result.Stopf(result.Pending, result.CauseJournal, "the run stopped, since its journal cannot be written (%v); make room, and retry", err))
+		}
+		s.announce(ctx, c)
+		return ending{member: c, changed: changed}
+	})
+
+	stop := brakes.stop
+	if ctx.Err() != nil {
+		stop = executor.Interrupted(ctx)
+	} else if started == len(s.queue) {
+		return ""
+	}
+	for _, i := range s.queue[started:] {
+		c := &s.report.Clusters[i]
+		c.Reason, c.Message = stop.Cause, stop.Message
+		s.announce(ctx, c)
+	}
+	return stop.Cause
+}
+
+func (s *sweep) announce(ctx context.Context, c *result.Cluster) {
+	zerolog.Ctx(ctx).Debug().Str("member", c.Name).Str("outcome", string(c.Outcome)).Str("reason", string(c.Reason)).Msg("member settled")
+	s.progress(result.Progress{Cluster: c.Name, State: result.Settled, Result: c})
 }
 
 func (s *sweep) progress(p result.Progress) {
