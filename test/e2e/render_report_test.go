@@ -105,3 +105,21 @@ func TestATerminalShowsWhatTheRunWaitsFor(t *testing.T) {
 	assert.Contains(t, afterLastFrame, "btp-cleanup: 1 member finished")
 	assert.NotRegexp(t, "\x1b\\[[0-9;]*m", ended.Stdout)
 }
+
+func TestAnApproverSeesWhyEachMemberWasChosen(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, btpTrial, "kyma-project.io/global-account-id=acme", "fleetsweep.io/expires=2020-01-31")
+	f.member.InstallBTP()
+	f.member.Create(sandbox.BTPInstance("shop", "db"))
+	plan := f.run("plan", "btp-cleanup", "-l", btpTrial, "--reason", "CHG-7").exits(0)
+	shown := func(args ...string) string { return f.run(append([]string{"report", plan.reportPath}, args...)...).exits(0).Stdout }
+
+	ticket := shown("-o", "markdown")
+	for _, asked := range []string{"plans=trial", "-l " + btpTrial, "reason: CHG-7", "**Digest:** `" + plan.report().Digest() + "`"} {
+		assert.Contains(t, ticket, asked)
+	}
+	assert.Regexp(t, `\| member-1 \| planned \| 1 \| 1 \| \d+[ms]\S* \| \S+ ago \| acme \|`, ticket)
+	assert.Equal(t, "member-1\n", shown("-o", "name"))
+	assert.Contains(t, shown("--objects", "-o", "csv"), "member-1,planned,delete,services.cloud.sap.com,ServiceInstance,shop,db,")
+	f.run("report", plan.reportPath, "--objects", "--left-behind").exits(2)
+}

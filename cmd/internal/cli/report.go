@@ -16,6 +16,7 @@ type reportFlags struct {
 	outcomes, failOn []result.Outcome
 	clusters         []string
 	leftBehind       bool
+	objects          bool
 	saveAs           string
 }
 
@@ -29,6 +30,12 @@ func newReportCommand() *cobra.Command {
 No cluster is contacted. A run that is under way, or was killed, is read from its journal.`,
 		Example: `  # Why did some members not finish?
   fleetsweep report run.json --outcome stuck,failed
+
+  # Every object of a plan, for a spreadsheet
+  fleetsweep report plan.json --objects -o csv > objects.csv
+
+  # The names of the members that are stuck
+  fleetsweep report run.json --outcome stuck -o name
 
   # What may live on outside the clusters, for another team
   fleetsweep report run.json --left-behind -o csv > orphans.csv
@@ -46,6 +53,8 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
 	flags.Var(listValue(&f.outcomes, result.ParseOutcome), "outcome", "show only the members with these outcomes")
 	flags.Var(listValue(&f.clusters, verbatim), "cluster", "show only the members with these names (repeatable)")
 	flags.BoolVar(&f.leftBehind, "left-behind", false, "list what may live on outside the clusters")
+	flags.BoolVar(&f.objects, "objects", false, "list every object, instead of the members")
+	cmd.MarkFlagsMutuallyExclusive("left-behind", "objects")
 	flags.Var(reportPathValue(&f.saveAs), "report", "also save the whole, merged report in this new file")
 	flags.Var(listValue(&f.failOn, result.ParseOutcome), "fail-on", "exit 1 if any member has one of these outcomes")
 	completeFlag(cmd, "outcome", listOf(outcomeNames()))
@@ -60,7 +69,7 @@ func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	options := f.output.options(cmd.OutOrStdout())
-	options.Outcomes, options.Clusters, options.LeftBehind = f.outcomes, f.clusters, f.leftBehind
+	options.Outcomes, options.Clusters, options.LeftBehind, options.Objects = f.outcomes, f.clusters, f.leftBehind, f.objects
 	if len(paths) == 1 {
 		options.ReportPath = paths[0]
 	}

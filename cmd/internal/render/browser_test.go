@@ -1,21 +1,22 @@
 package render_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
-	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
@@ -83,78 +84,96 @@ func (b browser) search(text string) {
 	b.do(chromedp.SendKeys(chromedp.CSS("#search"), text))
 }
 
-const listed = "#list td:first-child"
-
-func TestHTMLInABrowser(t *testing.T) {
-	shared := startBrowser(t)
-	open := func(t *testing.T, url string) browser {
-		b := browser{t, shared.ctx}
-		b.do(chromedp.Navigate(url))
-		return b
-	}
-
-	t.Run("search finds members by what they hold", func(t *testing.T) {
-		b := open(t, savePage(t, smallRun(), render.Options{}))
-		b.await(listed, "trial-3", "trial-4", "trial-2", "trial-1", "trial-5")
-		for _, c := range [][2]string{{"GA-trial-5", "trial-5"}, {"no-answer", "trial-4"}, {"shop/cache", "trial-1"}, {"btp-db", "trial-2"}} {
-			b.search(c[0])
-			b.await(listed, c[1])
+// download clicks a button, and returns the file that the browser saves.
+func (b browser) download(selector string) string {
+	b.t.Helper()
+	folder := b.t.TempDir()
+	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior,
+		cdpbrowser.SetDownloadBehaviorParams{Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder})
+	require.NoError(b.t, err)
+	b.click(selector)
+	var content []byte
+	sandbox.Eventually(b.t, "the file is saved", func() bool {
+		if files, _ := filepath.Glob(filepath.Join(folder, "*.csv")); len(files) > 0 {
+			content, _ = os.ReadFile(files[0])
 		}
-		b.search("decision")
-		b.await("#list", "No member matches.")
+		return len(content) > 0
 	})
-	t.Run("tiles filter by outcome", func(t *testing.T) {
-		b := open(t, savePage(t, smallRun(), render.Options{}))
-		b.click(".tile[data-tone=forced]")
-		b.click(".tile[data-tone=stuck]")
-		b.await(listed, "trial-3", "trial-2")
-	})
-	t.Run("a member opens from the list, the timeline and a link", func(t *testing.T) {
-		url := savePage(t, smallRun(), render.Options{})
-		b := open(t, url+"#member=trial-2")
-		b.await("dialog[open] h3", "Objects 2", "Decisions 1", "Leftovers 1")
-		assert.Contains(t, b.texts("#details")[0], "left behind: instanceID=btp-db")
-		b.do(chromedp.KeyEvent(kb.Escape))
-		b.await("dialog[open]")
+	return string(content)
+}
 
-		b.click("#list a")
-		b.await("dialog[open] h2", "trial-3stuck")
-		assert.Contains(t, b.texts("#details")[0], "the broker answered 502")
-		b.click("#close")
-		b.await("dialog[open]")
+// printed returns the text of the page as a PDF of A4 sheets, with single spaces between its words.
+func (b browser) printed() string {
+	b.t.Helper()
+	pdf, err := chromedp.Run(b.ctx, chromedp.PrintToPDF(chromedp.PDFPaper(chromedp.PaperA4)))
+	require.NoError(b.t, err)
+	extract := exec.CommandContext(b.ctx, sandbox.Need(b.t, "pdftotext"), "-raw", "-", "-")
+	extract.Stdin = bytes.NewReader(pdf)
+	text, err := extract.Output()
+	require.NoError(b.t, err)
+	return strings.Join(strings.Fields(string(text)), " ")
+}
 
-		b.click("#timeline") // its middle is the fourth lane
-		b.await("dialog[open] h2", "trial-4unreachable")
-	})
-	t.Run("a long list grows on request", func(t *testing.T) {
-		b := open(t, savePage(t, largeFleet(report.ModeRun, 300, 2), render.Options{}))
-		assert.Len(t, b.texts(listed), 100)
-		b.click("#list .more")
-		b.await("#list tr:nth-child(300) .pill", string(result.Skipped))
-	})
-	t.Run("what is left behind can be searched", func(t *testing.T) {
-		b := open(t, savePage(t, smallRun(), render.Options{LeftBehind: true}))
-		b.await(listed, "trial-2", "trial-2", "trial-4")
-		b.search("hana")
-		b.await(listed, "trial-2")
-	})
-	t.Run("markup stays text", func(t *testing.T) {
-		text := strings.Join(awkwardPieces, "")
-		b := open(t, savePage(t, reportOf(text, report.ModeRun), render.Options{Outcomes: []result.Outcome{result.Stuck}}))
-		b.await(listed, render.Text(text)+"stuck")
-		b.click("#list a")
-		b.await("dialog[open] h2", render.Text(text)+"stuckstuck")
-		assert.Contains(t, b.texts("#details td"), render.Text(text))
-		assert.Empty(t, b.texts("img"))
-	})
-	t.Run("the page may load nothing", func(t *testing.T) {
-		b := open(t, savePage(t, smallRun(), render.Options{}))
-		assert.Zero(t, evaluate[int](b, `performance.getEntriesByType("resource").length`))
-		assert.Equal(t, "connect-src", evaluate[string](b, `new Promise((resolve) => {
-			addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective));
-			fetch("data:,").then(() => resolve("allowed"), () => {});
-		})`))
-	})
+// emulate sets the medium and the system's theme until the test ends.
+func (b browser) emulate(media, theme string) {
+	b.t.Helper()
+	set := func(params emulation.SetEmulatedMediaParams) {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, params)
+		require.NoError(b.t, err)
+	}
+	set(emulation.SetEmulatedMediaParams{Media: media, Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}})
+	b.t.Cleanup(func() { set(emulation.SetEmulatedMediaParams{}) })
+}
+
+// resize sets the window's width until the test ends.
+func (b browser) resize(width int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, 844))
+	b.t.Cleanup(func() { b.do(chromedp.ResetViewport()) })
+}
+
+// back presses the browser's Back button.
+func (b browser) back() { b.t.Helper(); evaluate[bool](b, `history.back(), true`) }
+
+// everyText calls a function with the text and the element of each text node that is shown, and returns what it
+// returns, unless that is empty.
+func (b browser) everyText(function string) []string {
+	b.t.Helper()
+	return evaluate[[]string](b, `(() => {
+		const found = [], walker = document.createTreeWalker(document.querySelector("dialog[open]") ?? document.body, NodeFilter.SHOW_TEXT);
+		for (let node; (node = walker.nextNode()); ) {
+			if (node.data.trim() && node.parentElement.checkVisibility()) found.push((`+function+`)(node, node.parentElement));
+		}
+		return found.filter(Boolean);
+	})()`)
+}
+
+// offScreen returns the texts that reach beyond the window or their table.
+func (b browser) offScreen() []string {
+	b.t.Helper()
+	return b.everyText(`(node, parent) => {
+		const range = document.createRange();
+		range.selectNode(node);
+		const box = range.getBoundingClientRect(), edge = parent.closest(".table")?.getBoundingClientRect().right ?? innerWidth;
+		return (box.left < 0 || box.right > Math.min(edge, innerWidth) + 1) && node.data;
+	}`)
+}
+
+// pale returns the texts with less contrast than WCAG AA asks for, which is 4.5 to 1.
+func (b browser) pale() []string {
+	b.t.Helper()
+	return b.everyText(`(node, parent) => {
+		const pen = (globalThis.pen ??= new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true}));
+		const luminance = (colors) => {
+			for (const color of colors) Object.assign(pen, {fillStyle: color}).fillRect(0, 0, 1, 1);
+			const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) => c / 255).map((c) => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+			return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+		};
+		const behind = [];
+		for (let e = parent; e && !matchMedia("print").matches; e = e.parentElement) behind.unshift(getComputedStyle(e).backgroundColor);
+		const ratio = luminance(["white", ...behind, getComputedStyle(parent).color]) / luminance(["white", ...behind]);
+		return Math.max(ratio, 1 / ratio) < 4.5 && node.data + ": " + ratio.toFixed(2);
+	}`)
 }
 
 // BenchmarkPageInABrowser opens the page of 5,000 members with 500,000 objects. By the browser's own clock, it

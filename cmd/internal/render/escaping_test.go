@@ -86,11 +86,14 @@ func TestAwkwardTextStaysTextInEveryFormat(t *testing.T) {
 		text := awkwardText().Draw(t, "text")
 		mode := rapid.SampledFrom([]report.Mode{report.ModePlan, report.ModeRun}).Draw(t, "mode")
 		r, harmless := reportOf(text, mode), reportOf("x", mode)
+		if strings.Contains(text, ",") || strings.TrimLeftFunc(text, unicode.IsSpace) != text {
+			harmless = reportOf("x,x", mode) // No command can name such members, so one line is missing.
+		}
 		requireVisible(t, summary(t, r, render.Options{ReportPath: text, Width: rapid.IntRange(0, 120).Draw(t, "width")}))
 		for _, name := range render.Formats() {
-			for _, leftBehind := range []bool{false, true} {
-				o := render.Options{Format: render.Format(name), LeftBehind: leftBehind, ReportPath: "r.json"}
-				if leftBehind && o.Format == render.FormatJUnit {
+			for _, o := range []render.Options{{}, {LeftBehind: true}, {Objects: true}} {
+				o.Format, o.ReportPath = render.Format(name), "r.json"
+				if o.LeftBehind && name == "junit" || o.Objects && (name == "junit" || name == "html" || name == "name") {
 					continue
 				}
 				out := write(t, r, o)
@@ -110,11 +113,11 @@ var (
 // requireSameStructure compares the output with that for a report of the same shape with harmless text.
 func requireSameStructure(t require.TestingT, r *report.Report, o render.Options, out, harmless string) {
 	switch o.Format {
-	case render.FormatTable, render.FormatWide:
+	case render.FormatTable, render.FormatWide, render.FormatName:
 		require.Equal(t, strings.Count(harmless, "\n"), strings.Count(out, "\n"), out)
 	case render.FormatJSON:
 		require.True(t, json.Valid([]byte(out)), out)
-		if !o.LeftBehind {
+		if !o.LeftBehind && !o.Objects {
 			want, err := json.Marshal(r)
 			require.NoError(t, err)
 			require.JSONEq(t, string(want), out)

@@ -130,6 +130,62 @@ func smallPlan() *report.Report {
 	return r
 }
 
+// uuid looks like the names and IDs of a real fleet, which are long.
+func uuid(kind, n int) string {
+	return fmt.Sprintf("%08x-%04x-4000-8000-%012x", n*2654435761%(1<<32), kind, n)
+}
+
+const day = 24 * time.Hour
+
+// trialPlan is a plan of members that are alike, but for the first four: one has a claim, one has many instances,
+// one has not expired, and one is a day old.
+func trialPlan(members int) *report.Report {
+	clusters := make([]result.Cluster, members)
+	for i := range clusters {
+		c := member(uuid(1, i), result.Planned, 0, time.Second, object("ServiceBinding", "login", result.ObjectPlanned))
+		c.Created, c.Expires = start.Add(-time.Duration(20+i%9)*day), start.Add(-time.Duration(3+i%9)*day)
+		c.Labels = map[string]string{"plan": "trial", "kyma-project.io/global-account-id": uuid(2, i), "kyma-project.io/subaccount-id": uuid(3, i)}
+		instances := 1 + i%3
+		switch i {
+		case 0:
+			c.Objects = append(c.Objects, object("PersistentVolumeClaim", "data", result.ObjectPlanned))
+		case 1:
+			instances = 40
+		case 2:
+			c.Expires = start.Add(5 * day)
+		case 3:
+			c.Created = start.Add(-day)
+		}
+		for j := range instances {
+			o := object("ServiceInstance", fmt.Sprintf("db-%d-%d", i, j), result.ObjectPlanned)
+			o.UID = types.UID(uuid(4+j, i))
+			c.Objects = append(c.Objects, o)
+		}
+		clusters[i] = c
+	}
+	r := newReport(report.ModePlan, clusters...)
+	r.Selection.OlderThan = step.NewDuration(12 * time.Hour)
+	return r
+}
+
+// forcedTrials is the run of a trialPlan in which every ServiceInstance was forced.
+func forcedTrials(members int) *report.Report {
+	r := trialPlan(members)
+	for i := range r.Clusters {
+		c := &r.Clusters[i]
+		c.Outcome, c.Reason, c.Message = result.Forced, result.CauseFinalizer, forcedMessage
+		for j := range c.Objects {
+			o := &c.Objects[j]
+			if o.Outcome = result.ObjectDeleted; o.Kind == "ServiceInstance" {
+				o.Outcome, o.Cause, o.Message = result.ObjectForced, result.CauseFinalizer, held("", "").Message
+				c.Decisions = append(c.Decisions, decision(*o, result.ActionForced, "still there after 1m"))
+				c.Decisions[len(c.Decisions)-1].LeftBehind["instanceID"] = uuid(100+j, i)
+			}
+		}
+	}
+	return newReport(report.ModeRun, r.Clusters...)
+}
+
 // largeFleet has every outcome, for many causes, and objects of many kinds.
 func largeFleet(mode report.Mode, members, objectsEach int) *report.Report {
 	random := rand.New(rand.NewPCG(1, 2))

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,17 +8,29 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// forceSection says what force would strip, and what that would leave behind.
-func (v *view) forceSection() section {
-	var strips tally[string]
-	for i := range v.shown.Clusters {
-		c := &v.shown.Clusters[i]
-		for _, d := range forceable(c) {
-			strips.add(strings.Join(d.Finalizers, ", "), c.Name, func() string { return pairs(d.LeftBehind) }).addKind(d.Kind)
+// forceSurvey counts what force would do.
+type forceSurvey struct {
+	// strips is by the finalizers that force would take off objects that are held now.
+	strips tally[string]
+	// rules is by what a forced run may do to objects that turn out not to go.
+	rules tally[string]
+}
+
+func (v *view) countForce(c *result.Cluster) {
+	for _, d := range forceable(c) {
+		v.forcing.strips.add(strings.Join(d.Finalizers, ", "), c.Name, func() string { return pairs(d.LeftBehind) }).addKind(d.Kind)
+	}
+	if v.isPlan() && v.whole.LastRun().Force {
+		for _, rule := range v.forceRules(c) {
+			v.forcing.rules.add(rule, c.Name, nil)
 		}
 	}
-	s := section{major: v.isPlan()}
-	for _, g := range strips.largestFirst() {
+}
+
+// forceSection says what force would strip, and what that would leave behind.
+func (v *view) forceSection() section {
+	var s section
+	for _, g := range v.forcing.strips.largestFirst() {
 		e := entry{label: "force", brief: "could free " + g.what()}
 		e.text = e.brief + " on " + g.where()
 		if g.key != "" {
@@ -27,63 +38,33 @@ func (v *view) forceSection() section {
 		}
 		s.add(e)
 	}
-	if v.isPlan() && v.whole.LastRun().Force {
-		s.entries = append(s.entries, v.forceRules()...)
+	for _, g := range v.forcing.rules.largestFirst() {
+		s.add(entry{label: "force", text: g.key, brief: g.key})
 	}
 	return s
 }
 
-// forceRules says what a forced run may do to objects that turn out not to go.
-func (v *view) forceRules() []entry {
-	var rules tally[string]
-	for i := range v.shown.Clusters {
-		c := &v.shown.Clusters[i]
-		acts := map[string]bool{}
-		for j := range c.Objects {
-			if c.Objects[j].Outcome == result.ObjectPlanned {
-				acts[c.Objects[j].Step] = true
-			}
-		}
-		for j := range c.Steps {
-			s := &c.Steps[j]
-			if s.Force == nil || !acts[s.Name] {
-				continue
-			}
-			wait := step.NewDuration(v.whole.LastRun().Wait.Or(s.Wait.Or(step.DefaultWait)))
-			var first string
-			if len(s.Force.First) > 0 {
-				first = "deletes and frees their dependents"
-			}
-			rules.add(fmt.Sprintf("for objects still there after %s, --force %s", wait, join("; ", first,
-				between("strips ", strings.Join(s.Force.Finalizers, ", "), ""),
-				between("bypasses dead webhooks named ", strings.Join(s.Force.Webhooks, ", "), ""))), c.Name, nil)
+// forceRules returns a sentence for each step of a plan that has work to do and may force it.
+func (v *view) forceRules(c *result.Cluster) (rules []string) {
+	acts := map[string]bool{}
+	for i := range c.Objects {
+		if c.Objects[i].Outcome == result.ObjectPlanned {
+			acts[c.Objects[i].Step] = true
 		}
 	}
-	var entries []entry
-	for _, g := range rules.largestFirst() {
-		entries = append(entries, entry{label: "force", text: g.key, brief: g.key})
-	}
-	return entries
-}
-
-// leftSection says what lives on, or will, whether or not anything more is forced.
-func (v *view) leftSection() section {
-	var orphans tally[string]
-	for o := range v.orphans() {
-		if o.Status != statusUnknown && o.Status != statusIfForced {
-			orphans.add(o.Status, o.Member, func() string { return cmp.Or(pairs(o.LeftBehind), o.Reason) }).addKind(o.Kind)
+	for i := range c.Steps {
+		s := &c.Steps[i]
+		if s.Force == nil || !acts[s.Name] {
+			continue
 		}
-	}
-	var s section
-	for _, g := range orphans.largestFirst() {
-		e := entry{label: "left", text: g.what() + " of " + g.where(), detail: g.first(), brief: g.what()}
-		switch g.key {
-		case statusForced:
-			e.text += " may live on outside"
-		case statusWouldRemain:
-			e.label = "leave"
+		wait := step.NewDuration(v.whole.LastRun().Wait.Or(s.Wait.Or(step.DefaultWait)))
+		var first string
+		if len(s.Force.First) > 0 {
+			first = "deletes and frees their dependents"
 		}
-		s.add(e)
+		rules = append(rules, fmt.Sprintf("for objects still there after %s, --force %s", wait, join("; ", first,
+			between("strips ", strings.Join(s.Force.Finalizers, ", "), ""),
+			between("bypasses dead webhooks named ", strings.Join(s.Force.Webhooks, ", "), ""))))
 	}
-	return s
+	return rules
 }

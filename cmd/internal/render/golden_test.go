@@ -22,6 +22,8 @@ func TestOutputMatchesGoldenFiles(t *testing.T) {
 		"csv":               {Format: render.FormatCSV},
 		"markdown":          {Format: render.FormatMarkdown},
 		"junit":             {Format: render.FormatJUnit},
+		"objects":           {Objects: true, Width: 120},
+		"objects-csv":       {Objects: true, Format: render.FormatCSV},
 		"left-behind-table": {LeftBehind: true, Width: 100},
 		"left-behind-csv":   {LeftBehind: true, Format: render.FormatCSV},
 		"left-behind-json":  {LeftBehind: true, Format: render.FormatJSON},
@@ -29,6 +31,12 @@ func TestOutputMatchesGoldenFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o.ReportPath = "run.json"
 			requireGolden(t, name, write(t, smallRun(), o))
+		})
+	}
+	for _, format := range []render.Format{render.FormatTable, render.FormatMarkdown} {
+		t.Run("plan-"+string(format), func(t *testing.T) {
+			got := write(t, trialPlan(6), render.Options{Format: format, ReportPath: "plan.json"})
+			requireGolden(t, "plan-"+string(format), digest.ReplaceAllString(got, "DIGEST"))
 		})
 	}
 	t.Run("left-behind-plan", func(t *testing.T) {

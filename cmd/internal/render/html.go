@@ -2,12 +2,16 @@ package render
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html/template"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,138 +19,172 @@ import (
 )
 
 var (
-	//go:embed page/page.html
-	pageSource string
-	//go:embed page/page.css
-	pageStyle string
-	//go:embed page/page.js
-	pageScript string
+	//go:embed page
+	pageFiles embed.FS
 
-	pageTemplate = sync.OnceValues(func() (*template.Template, error) { return template.New("page").Parse(pageSource) })
+	pageTemplate = sync.OnceValues(func() (*template.Template, error) { return template.ParseFS(pageFiles, "page/page.html") })
 )
 
-// These bound each section of the page's summary.
-const (
-	majorPoints = 8
-	minorPoints = 4
-)
-
-// page is what the template shows without a script. The template escapes markup, and Text the rest.
+// page is what the template shows without a script. The template escapes markup, and Text escapes the rest.
 type page struct {
 	Policy, Title, Note string
 	Style               template.CSS
 	Script              template.JS
 	Facts, Points       []point
+	Commands            []suggestion
 	Tiles               []tile
-	Next                []suggestion
-	Runs                [][]string
-	LeftBehind          bool
-	Members             []pageMember
+	// Unfinished stands for several outcomes, which it lists with commas.
+	Unfinished *tile
+	RunColumns []string
+	Runs       [][]string
+	// LeftBehind says that the page is the list of what is left behind. On other pages, Orphans counts its rows.
+	LeftBehind bool
+	Orphans    string
+	Data       pageData
 }
 
-type point struct{ Label, Text, Detail string }
+type point struct {
+	Label, Text, Detail string
+	Group               int
+}
 
 // tile is an outcome's count, and its stretch of the bar in percent.
 type tile struct {
-	Outcome      result.Outcome
-	Count        string
-	Start, Width float64
+	Outcome, Count string
+	Start, Width   float64
 }
 
-// pageMember is what the script needs to list, draw and find a member. Its tables follow the script, so that a large
-// page works while the rest is still being read.
+// pageData is what the script starts with. The members' tables follow the script, so that a large page works while
+// the browser is still reading it.
+type pageData struct {
+	// Name begins the names of downloaded files.
+	Name string `json:"name"`
+	Plan bool   `json:"plan"`
+	// Header and ObjectHeader are those of the CSV files.
+	Header       []string     `json:"header"`
+	ObjectHeader []string     `json:"objectHeader"`
+	Members      []pageMember `json:"members"`
+}
+
+// pageMember is what the script needs to list, draw and find a member.
 type pageMember struct {
-	Name     string      `json:"name"`
-	Outcome  string      `json:"outcome"`
-	Reason   string      `json:"reason"`
-	Objects  string      `json:"objects"`
-	Took     string      `json:"took"`
-	Run      string      `json:"run"`
-	Started  int64       `json:"started,omitempty"`
-	Finished int64       `json:"finished,omitempty"`
-	Forces   []int64     `json:"forces,omitempty"`
-	Facts    [][2]string `json:"facts"`
+	Name    string      `json:"name"`
+	Outcome string      `json:"outcome"`
+	Summary string      `json:"summary"`
+	Objects string      `json:"objects"`
+	Facts   [][2]string `json:"facts"`
+	Record  []string    `json:"record"`
+
+	// These are for a plan.
+	Group    string      `json:"group,omitempty"`
+	Age      string      `json:"age,omitempty"`
+	Expires  string      `json:"expires,omitempty"`
+	Accounts [][2]string `json:"accounts,omitempty"`
+
+	// These are for a run. Times are in Unix milliseconds.
+	Took     string  `json:"took,omitempty"`
+	Run      string  `json:"run,omitempty"`
+	Started  int64   `json:"started,omitempty"`
+	Finished int64   `json:"finished,omitempty"`
+	Forces   []int64 `json:"forces,omitempty"`
 }
 
 func (v *view) writeHTML(out *printer) error {
-	members := v.worstFirst()
-	p := v.newPage(v.headline())
-	p.Tiles, p.Next, p.Members = v.tiles(), v.nextCommands(), make([]pageMember, len(members))
-	for _, s := range v.sections() {
-		limit := minorPoints
-		if s.major {
-			limit = majorPoints
-		}
-		for _, e := range s.shorten(limit) {
-			p.Points = append(p.Points, point{e.label, Text(e.text), Text(e.detail)})
-		}
-	}
-	for i, c := range members {
-		p.Members[i] = newPageMember(c)
-	}
-	if err := p.begin(out); err != nil {
+	p, err := v.newPage(v.headline(), "search.js", "member.js", "timeline.js", "members.js")
+	if err != nil {
 		return err
 	}
-	for i, c := range members {
-		for n, t := range detailTables(c) {
+	p.Note, p.Commands = v.filterNote(), v.nextCommands()
+	p.Tiles, p.Unfinished = v.tiles()
+	for _, e := range v.points() {
+		p.Points = append(p.Points, point{e.label, Text(e.text), Text(e.detail), e.group})
+	}
+	if rows := v.left.total(); rows > 0 {
+		p.Orphans, p.Commands = plural(rows, "row"), append(v.orphanCommand(), p.Commands...)
+	}
+	members, records := v.worstFirst(), v.memberRecords()
+	p.Data.Header, p.Data.ObjectHeader = texts(records.header), objectRecords(nil).header
+	for record := range records.rows {
+		p.Data.Members = append(p.Data.Members, v.newPageMember(members[len(p.Data.Members)], record))
+	}
+	if err := p.write(out); err != nil {
+		return err
+	}
+	for i, m := range members {
+		tables := v.decisionTables(m.Cluster)
+		if m.objects.total() > 0 {
+			tables = slices.Insert(tables, 0, titledTable{"Objects", objectRecords(slices.Values(v.objectsOf(m.Cluster)))})
+		}
+		for n, t := range tables {
 			if err := t.embed(out, fmt.Sprintf("table-%d-%d", i, n)); err != nil {
 				return err
 			}
 		}
 	}
-	out.lines("</body></html>")
-	return nil
+	return v.endPage(out)
 }
 
 func (v *view) writeOrphansHTML(out *printer) error {
-	p := v.newPage("Left behind by " + v.whole.Policy.Name)
-	p.LeftBehind, p.Note = true, ""
-	verdict, _ := v.orphanVerdict()
-	for _, line := range verdict {
-		p.Points = append(p.Points, point{Text: Text(line)})
-	}
-	if err := p.begin(out); err != nil {
+	p, err := v.newPage("Left behind by "+v.whole.Policy.Name, "orphans.js")
+	if err != nil {
 		return err
 	}
-	err := v.orphanRecords().embed(out, "orphans")
-	out.lines("</body></html>")
-	return err
+	p.LeftBehind, p.Commands = true, v.orphanCommand()
+	for _, line := range v.orphanLegend() {
+		p.Points = append(p.Points, point{Text: Text(line)})
+	}
+	if err := p.write(out); err != nil {
+		return err
+	}
+	return v.endPage(out)
 }
 
-func (v *view) newPage(title string) *page {
-	r := v.whole
+// orphanCommand prints the list of what is left behind.
+func (v *view) orphanCommand() []suggestion {
+	if v.ReportPath == "" {
+		return nil
+	}
+	return []suggestion{v.suggest("Left behind", "report", "--left-behind", "-o", "csv")}
+}
+
+// newPage starts a page with what both kinds have, and with the scripts of its own kind.
+func (v *view) newPage(title string, scripts ...string) (*page, error) {
+	style, styleErr := readPageFiles("page.css")
+	script, scriptErr := readPageFiles(append([]string{"common.js"}, scripts...)...)
 	//nolint:gosec // The style and the script are ours.
-	p := &page{Title: Text(title), Note: v.filterNote(), Style: template.CSS(pageStyle), Script: template.JS(pageScript)}
+	p := &page{
+		Title: Text(title), Style: template.CSS(style), Script: template.JS(script),
+		RunColumns: []string{"ID", "Command", "Started", "Time", "Caller", "Reason"},
+		Data:       pageData{Name: Text(v.whole.Policy.Name), Plan: v.isPlan(), Members: []pageMember{}},
+	}
 	p.Policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'; "+
-		"require-trusted-types-for 'script'", hashSource(pageStyle), hashSource(pageScript))
-	for _, fact := range [][2]string{
-		{"Started", timestamp(r.Runs[0].Started)},
-		{"Objects", objectCounts(r.Clusters...)},
-		{"Parameters", pairs(r.Policy.Parameters)},
-		{"Inventory", r.Inventory.From + between(" in ", r.Inventory.Namespace, "")},
-		{"Selector", r.Selection.Selector},
-		{"Pinned", string(r.Pin)},
-	} {
-		if fact[1] != "" {
-			p.Facts = append(p.Facts, point{Label: fact[0], Text: Text(fact[1])})
-		}
+		"require-trusted-types-for 'script'", hashSource(style), hashSource(script))
+	facts := v.request()
+	facts.addFact("Objects", v.allObjects.String())
+	for _, fact := range facts.entries {
+		p.Facts = append(p.Facts, point{Label: fact.label, Text: Text(fact.text)})
 	}
-	for _, run := range r.Runs {
-		command := run.Command
-		if run.DryRun {
-			command += " --dry-run"
-		}
-		if run.Force {
-			command += " --force"
-		}
-		p.Runs = append(p.Runs, texts([]string{
-			run.ID, command, timestamp(run.Started), join(", ", duration(took(run.Started, run.Finished)), string(run.Stopped)), run.Caller, run.Reason,
-		}))
+	for _, run := range v.whole.Runs {
+		ended := join(", ", duration(took(run.Started, run.Finished)), string(run.Stopped))
+		p.Runs = append(p.Runs, texts([]string{run.ID, commandOf(&run), timestamp(run.Started), ended, run.Caller, run.Reason}))
 	}
-	return p
+	return p, errors.Join(styleErr, scriptErr)
 }
 
-func (p *page) begin(out *printer) error {
+func readPageFiles(names ...string) (string, error) {
+	var joined []byte
+	for _, name := range names {
+		content, err := pageFiles.ReadFile("page/" + name)
+		if err != nil {
+			return "", err
+		}
+		joined = append(joined, content...)
+	}
+	return string(joined), nil
+}
+
+// write writes the page up to the end of its script.
+func (p *page) write(out *printer) error {
 	t, err := pageTemplate()
 	if err != nil {
 		return err
@@ -154,40 +192,61 @@ func (p *page) begin(out *printer) error {
 	return t.Execute(out, p)
 }
 
+// endPage writes the list of what is left behind, which every page offers.
+func (v *view) endPage(out *printer) error {
+	err := titledTable{"Left behind", v.orphanRecords()}.embed(out, "orphans")
+	out.lines("</body></html>")
+	return err
+}
+
 func hashSource(s string) string {
 	sum := sha256.Sum256([]byte(s))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func (v *view) tiles() []tile {
-	var tiles []tile
+// tiles returns a tile for each outcome, and one for all unfinished members.
+func (v *view) tiles() (tiles []tile, unfinished *tile) {
 	var start float64
+	var open []string
 	for _, outcome := range result.Outcomes() {
 		if n := v.shown.Summary[outcome]; n > 0 {
-			width := 100 * float64(n) / float64(len(v.shown.Clusters))
-			tiles = append(tiles, tile{outcome, number(n), start, width})
+			width := 100 * float64(n) / float64(len(v.members))
+			tiles = append(tiles, tile{string(outcome), number(n), start, width})
 			start += width
+			if !outcome.Finished() {
+				open = append(open, string(outcome))
+			}
 		}
 	}
-	return tiles
+	if len(open) > 0 {
+		unfinished = &tile{Outcome: strings.Join(open, ","), Count: number(v.shown.Summary.Unfinished())}
+	}
+	return tiles, unfinished
 }
 
-func newPageMember(c *result.Cluster) pageMember {
-	m := pageMember{
-		Name: Text(c.Name), Outcome: string(c.Outcome), Reason: Text(why(c.Reason, c.Message)), Objects: objectCounts(*c),
-		Took: duration(took(c.Started, c.Finished)), Run: Text(c.Run), Started: milliseconds(c.Started), Finished: milliseconds(c.Finished),
-		Facts: [][2]string{},
+func (v *view) newPageMember(m *member, record []string) pageMember {
+	shown := pageMember{
+		Name: Text(m.Name), Outcome: string(m.Outcome), Summary: Text(why(m.Reason, m.Message)), Objects: m.objects.String(),
+		Facts: [][2]string{}, Record: texts(record),
 	}
-	for _, e := range facts(c).entries {
-		m.Facts = append(m.Facts, [2]string{e.label, Text(e.text)})
+	for _, e := range v.facts(m).entries {
+		shown.Facts = append(shown.Facts, [2]string{e.label, Text(e.text)})
 	}
-	for i := range c.Decisions {
-		if d := &c.Decisions[i]; d.Action == result.ActionForced && d.Run == c.Run && !d.Time.IsZero() {
-			m.Forces = append(m.Forces, d.Time.UnixMilli())
+	if !v.isPlan() {
+		shown.Took, shown.Run = duration(took(m.Started, m.Finished)), Text(m.Run)
+		shown.Started, shown.Finished, shown.Forces = milliseconds(m.Started), milliseconds(m.Finished), m.forcedAt
+		return shown
+	}
+	shown.Group, shown.Age, shown.Expires = m.groupName(), v.age(m.Cluster), v.expiry(m.Cluster)
+	if m.group > 0 {
+		shown.Summary = Text(describeActions(m))
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
+		if v.accounts[key] {
+			shown.Accounts = append(shown.Accounts, [2]string{Text(path.Base(key)), Text(m.Labels[key])})
 		}
 	}
-	m.Forces = slices.Compact(m.Forces)
-	return m
+	return shown
 }
 
 func milliseconds(t time.Time) int64 {
@@ -199,8 +258,8 @@ func milliseconds(t time.Time) int64 {
 
 // embed writes the table as a data block, which a browser neither runs nor lays out: the header on one line, and
 // the rows on the next. encoding/json escapes every < and >.
-func (t table) embed(out *printer, id string) error {
-	out.text(`<script type="application/json" id="`, id, `">[`)
+func (t titledTable) embed(out *printer, id string) error {
+	out.text(`<script type="application/json" id="`, id, `" data-title="`, t.title, `">[`)
 	var separator string
 	write := func(row []string, next string) error {
 		encoded, err := json.Marshal(texts(row))

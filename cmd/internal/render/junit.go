@@ -16,15 +16,21 @@ type junitSuites struct {
 }
 
 type junitSuite struct {
-	Name      string      `xml:"name,attr"`
-	Tests     int         `xml:"tests,attr"`
-	Failures  int         `xml:"failures,attr"`
-	Errors    int         `xml:"errors,attr"`
-	Skipped   int         `xml:"skipped,attr"`
-	Time      string      `xml:"time,attr"`
-	Timestamp string      `xml:"timestamp,attr"`
-	Cases     []junitCase `xml:"testcase"`
-	Warnings  string      `xml:"system-err,omitempty"`
+	Name      string          `xml:"name,attr"`
+	Tests     int             `xml:"tests,attr"`
+	Failures  int             `xml:"failures,attr"`
+	Errors    int             `xml:"errors,attr"`
+	Skipped   int             `xml:"skipped,attr"`
+	Time      string          `xml:"time,attr"`
+	Timestamp string          `xml:"timestamp,attr"`
+	Request   []junitProperty `xml:"properties>property"`
+	Cases     []junitCase     `xml:"testcase"`
+	Warnings  string          `xml:"system-err,omitempty"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
 }
 
 type junitCase struct {
@@ -50,16 +56,19 @@ func (v *view) writeJUnit(out *printer) error {
 		Name: Text(v.whole.Policy.Name), Tests: len(v.shown.Clusters), Time: seconds(run.Started, run.Finished),
 		Timestamp: strings.TrimSuffix(timestamp(run.Started), "Z"), Warnings: textLines(v.warnings()),
 	}
+	for _, fact := range v.request().entries {
+		suite.Request = append(suite.Request, junitProperty{fieldName(fact.label), Text(fact.text)})
+	}
 	for _, c := range v.worstFirst() {
 		test := junitCase{Name: Text(c.Name), Class: suite.Name, Time: seconds(c.Started, c.Finished)}
 		message := Text(join(": ", string(c.Outcome), why(c.Reason, c.Message)))
-		verdict := &junitVerdict{Type: string(c.Outcome), Message: message, Text: textLines(exceptions(c))}
+		verdict := &junitVerdict{Type: string(c.Outcome), Message: message, Text: textLines(v.exceptions(c.Cluster))}
 		switch {
 		case c.Outcome == result.Skipped:
 			test.Skipped = &junitVerdict{Message: message}
 			suite.Skipped++
 		case c.Outcome.Finished():
-			test.Output = join("\n", message, objectCounts(*c), verdict.Text)
+			test.Output = join("\n", message, c.objects.String(), verdict.Text)
 		case c.Outcome == result.Stuck || c.Outcome == result.Blocked:
 			test.Failure = verdict
 			suite.Failures++
@@ -78,16 +87,16 @@ func (v *view) writeJUnit(out *printer) error {
 }
 
 // exceptions describes the objects that have a cause, and every decision.
-func exceptions(c *result.Cluster) []string {
+func (v *view) exceptions(c *result.Cluster) []string {
 	lines := slices.Clone(c.Notes)
-	for _, o := range objectsWorstFirst(c) {
+	for _, o := range v.objectsOf(c) {
 		if o.Cause != "" {
 			lines = append(lines, join(": ", objectName(o.Ref), string(o.Outcome), why(o.Cause, o.Message)))
 		}
 	}
 	for i := range c.Decisions {
 		d := &c.Decisions[i]
-		lines = append(lines, join(": ", objectName(d.Ref), string(d.Action), describeDecision(d)))
+		lines = append(lines, join(": ", objectName(d.Ref), string(d.Action), v.describeDecision(d)))
 	}
 	return lines
 }

@@ -13,6 +13,8 @@ type entry struct {
 	detail string
 	// brief stands for the entry when there is no room for it at all.
 	brief string
+	// group is the number of the plan's group that the entry is about, or 0.
+	group int
 }
 
 // section is a list of entries of one sort, the most important first.
@@ -24,6 +26,13 @@ type section struct {
 
 func (s *section) add(e entry) { s.entries = append(s.entries, e) }
 
+// addFact adds an entry, unless it has no text.
+func (s *section) addFact(label, text string) {
+	if text != "" {
+		s.add(entry{label: label, text: text})
+	}
+}
+
 const (
 	unlimited = math.MaxInt
 	// maxBriefs and maxText bound a summary where the terminal's width does not.
@@ -33,8 +42,28 @@ const (
 	narrow = 60
 )
 
-// layOut fits sections into a number of rows. Each gets a row at least, so a tiny room may be overrun.
+// squeeze joins sections, from the end, until there is a row for each. It joins the minor ones first.
+func squeeze(sections []section, room int) []section {
+	sections = slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return len(s.entries) == 0 })
+	for _, onlyMinor := range []bool{true, false} {
+		last := -1
+		for i := len(sections) - 1; i >= 0 && len(sections) > room; i-- {
+			if onlyMinor && sections[i].major {
+				continue
+			}
+			if last >= 0 {
+				sections[i].entries = slices.Concat(sections[i].entries, sections[last].entries)
+				sections = slices.Delete(sections, last, last+1)
+			}
+			last = i
+		}
+	}
+	return sections
+}
+
+// layOut fits sections into a number of rows. It takes one row even if there is no room.
 func (v *view) layOut(sections []section, room int) []string {
+	sections = squeeze(sections, room)
 	l := layout{width: v.Width, color: palette(v.Color), indent: 2 * len(gap), inline: v.Width > 0 && v.Width < narrow, whole: room == unlimited}
 	for _, s := range sections {
 		for _, e := range s.entries {
@@ -127,8 +156,12 @@ func (s section) shorten(n int) []entry {
 		return s.entries
 	}
 	rest := s.entries[n-1:]
+	mixed := slices.ContainsFunc(rest, func(e entry) bool { return e.label != rest[0].label })
 	var briefs []string
-	for _, e := range rest[:min(len(rest), maxBriefs)] {
+	for i, e := range rest[:min(len(rest), maxBriefs)] {
+		if mixed && (i == 0 || e.label != rest[i-1].label) && !strings.Contains(e.brief, e.label) {
+			e.brief = e.label + " " + e.brief
+		}
 		briefs = append(briefs, e.brief)
 	}
 	if len(rest) > maxBriefs {
@@ -137,7 +170,7 @@ func (s section) shorten(n int) []entry {
 	summed := entry{label: rest[0].label, text: strings.Join(briefs, ", ")}
 	if n > 1 {
 		summed.label, summed.text = "", "and "+number(len(rest))+" more: "+summed.text
-	} else if summed.label != rest[len(rest)-1].label {
+	} else if mixed {
 		summed.label = "also"
 	}
 	return append(slices.Clone(s.entries[:n-1]), summed)

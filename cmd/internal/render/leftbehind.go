@@ -2,34 +2,27 @@ package render
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fleetsweep/fleetsweep/executor/result"
-	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
-// orphanList is the head of the list as JSON or YAML.
-type orphanList struct {
-	APIVersion string      `json:"apiVersion"`
-	Kind       string      `json:"kind"`
-	Mode       report.Mode `json:"mode"`
-	Policy     string      `json:"policy"`
-	Warnings   []string    `json:"warnings,omitempty"`
-}
-
 func (v *view) writeLeftBehind(out *printer) error {
-	list := &orphanList{report.APIVersion, "LeftBehind", v.whole.Mode, v.whole.Policy.Name, v.warnings()}
 	switch v.Format {
-	case FormatJSON:
-		return v.writeOrphansJSON(out, list)
-	case FormatYAML:
-		return writeYAML(out, list, "items", v.orphans())
+	case FormatJSON, FormatYAML:
+		return writeList(out, v, "LeftBehind", v.orphans())
+	case FormatName:
+		names := sets.New[string]()
+		for _, g := range v.left.byStatus.groups {
+			names.Insert(g.members...)
+		}
+		out.lines(texts(sets.List(names))...)
+		return nil
 	case FormatCSV:
 		return writeCSV(out, v.orphanRecords())
 	case FormatHTML:
@@ -37,8 +30,7 @@ func (v *view) writeLeftBehind(out *printer) error {
 	case FormatJUnit:
 		return errors.New("--left-behind is a list, not a test result: use another format, such as csv")
 	}
-	verdict, empty := v.orphanVerdict()
-	if !empty {
+	if len(v.left.byStatus.groups) > 0 {
 		t := v.orphanTable()
 		if v.Format == FormatWide || v.Format == FormatMarkdown {
 			t = v.orphanRecords()
@@ -48,7 +40,7 @@ func (v *view) writeLeftBehind(out *printer) error {
 		}
 		out.lines("")
 	}
-	for _, line := range verdict {
+	for _, line := range v.orphanLegend() {
 		if v.Format == FormatMarkdown {
 			out.lines("- " + markdownText(line))
 		} else {
@@ -58,27 +50,25 @@ func (v *view) writeLeftBehind(out *printer) error {
 	return nil
 }
 
-// orphanVerdict explains each status in the list, and what the list leaves out.
-func (v *view) orphanVerdict() (lines []string, empty bool) {
-	counts := map[string]int{}
-	for o := range v.orphans() {
-		counts[o.Status]++
-	}
+// orphanLegend explains each status in the list, and what the list leaves out.
+func (v *view) orphanLegend() (lines []string) {
 	for _, meaning := range [][2]string{
 		{statusForced, "finalizers were taken off, so what the object stood for may live on."},
+		{statusReleased, "the policy took finalizers off before the delete, so what the object stood for may live on."},
+		{statusWouldRelease, "the policy would take finalizers off, and leave what the object stands for."},
 		{statusIfForced, "--force would take finalizers off, and leave what the object stands for."},
 		{statusRemains, "the policy does not remove it."},
 		{statusWouldRemain, "the policy would not remove it."},
-		{statusUnknown, "the member was not seen through, so anything may live on there."},
+		{statusUnknown, "the run could not check the member, so anything may live on there."},
 	} {
-		if n := counts[meaning[0]]; n > 0 {
+		if n := v.left.count(meaning[0]); n > 0 {
 			lines = append(lines, number(n)+" "+meaning[0]+": "+meaning[1])
 		}
 	}
-	if len(counts) == 0 {
+	if len(lines) == 0 {
 		lines = append(lines, "Nothing is known to be left behind.")
 	}
-	if n := v.shown.Summary.Unfinished() - counts[statusUnknown]; n > 0 {
+	if n := v.shown.Summary.Unfinished() - v.left.count(statusUnknown); n > 0 {
 		lines = append(lines, "Not listed: objects that are still there, on "+plural(n, "stuck or blocked member")+".")
 	}
 	if note := v.filterNote(); note != "" {
@@ -87,7 +77,7 @@ func (v *view) orphanVerdict() (lines []string, empty bool) {
 	for _, warning := range v.warnings() {
 		lines = append(lines, "Warning: "+warning)
 	}
-	return lines, len(counts) == 0
+	return lines
 }
 
 func (v *view) orphanTable() table {
@@ -105,7 +95,7 @@ func (v *view) orphanTable() table {
 
 // orphanRecords has a column for each recorded field, and for each label that names an account.
 func (v *view) orphanRecords() table {
-	fields, accounts := v.orphanColumns()
+	fields, accounts := sets.List(v.left.fields), v.left.accounts.columns()
 	front := []string{"member", "status", "confirmed", "kind", "namespace", "name"}
 	back := []string{"group", "uid", "finalizers", "time", "reason", "memberID", "labels"}
 	header := slices.Clone(front)
@@ -134,53 +124,4 @@ func (v *view) orphanRecords() table {
 		return append(row, o.Group, string(o.UID), strings.Join(o.Finalizers, " "), timestamp(o.Time), o.Reason,
 			string(o.MemberID), pairs(o.Labels))
 	})}
-}
-
-// maxAccountColumns keeps labels that differ on every member from widening every row. The labels column has all.
-const maxAccountColumns = 16
-
-func (v *view) orphanColumns() (fields, accounts []string) {
-	fieldSet, accountSet := map[string]bool{}, map[string]bool{}
-	var member string
-	for o := range v.orphans() {
-		for field := range o.LeftBehind {
-			fieldSet[field] = true
-		}
-		if o.Member == member {
-			continue
-		}
-		member = o.Member
-		for label := range o.Labels {
-			if namesAccount(label) {
-				accountSet[label] = true
-			}
-		}
-	}
-	accounts = slices.Sorted(maps.Keys(accountSet))
-	return slices.Sorted(maps.Keys(fieldSet)), accounts[:min(len(accounts), maxAccountColumns)]
-}
-
-func namesAccount(label string) bool {
-	name := strings.ToLower(path.Base(label))
-	return slices.ContainsFunc([]string{"account", "subscription", "project", "tenant", "owner", "team", "region"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
-func (v *view) writeOrphansJSON(out *printer, list *orphanList) error {
-	head, err := json.MarshalIndent(list, "", "  ")
-	if err != nil {
-		return err
-	}
-	out.text(strings.TrimSuffix(string(report.Visible(head)), "\n}"), ",\n  \"items\": [")
-	separator := "\n    "
-	for o := range v.orphans() {
-		item, err := json.Marshal(&o)
-		if err != nil {
-			return err
-		}
-		out.text(separator, string(report.Visible(item)))
-		separator = ",\n    "
-	}
-	out.text("\n  ]\n}\n")
-	return nil
 }

@@ -11,9 +11,16 @@ import (
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
-func leftBehind(t *testing.T, r *report.Report) (rows []map[string]string) {
+func leftBehind(t *testing.T, r *report.Report) []map[string]string {
 	t.Helper()
-	records := readCSV(t, write(t, r, render.Options{LeftBehind: true, Format: render.FormatCSV}))
+	return records(t, r, render.Options{LeftBehind: true})
+}
+
+// records returns the rows of the CSV, by the names of its columns.
+func records(t *testing.T, r *report.Report, o render.Options) (rows []map[string]string) {
+	t.Helper()
+	o.Format = render.FormatCSV
+	records := readCSV(t, write(t, r, o))
 	for _, record := range records[1:] {
 		row := map[string]string{}
 		for i, name := range records[0] {
@@ -43,7 +50,17 @@ func TestAnObjectForcedSeveralTimesIsLeftBehindOnce(t *testing.T) {
 	assert.Len(t, first.LeftBehind, 3, "the report is not changed")
 }
 
-func TestMembersThatWereNotSeenThroughAreUnknown(t *testing.T) {
+func TestAReleasedObjectIsLeftBehindOnlyIfItWasDeleted(t *testing.T) {
+	c := member("a", result.Deleted, 0, 1, object("Bucket", "gone", result.ObjectDeleted), object("Secret", "stays", result.ObjectReleased))
+	for _, o := range c.Objects {
+		c.Decisions = append(c.Decisions, result.Decision{Ref: o.Ref, Action: result.ActionReleased, Confirmed: true, Finalizers: []string{"a/b"}})
+	}
+	rows := leftBehind(t, newReport(report.ModeRun, c))
+	require.Len(t, rows, 1)
+	assert.Subset(t, rows[0], map[string]string{"name": "gone", "status": "released", "confirmed": "true", "finalizers": "a/b"})
+}
+
+func TestMembersThatCouldNotBeCheckedAreUnknown(t *testing.T) {
 	var members []result.Cluster
 	for _, outcome := range result.Outcomes() {
 		members = append(members, member(string(outcome), outcome, 0, 1))

@@ -1,37 +1,90 @@
 package render
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 	"unicode"
 )
 
-// writeMarkdown writes a page for a ticket or a pull request: the summary, the members, and each member in full.
-func (v *view) writeMarkdown(out *printer) {
-	out.lines("# "+markdownText(v.headline()), "", join(" ", between("Members: ", outcomeCounts(v.whole.Summary, false), "."),
-		between("Objects: ", objectCounts(v.whole.Clusters...), "."), v.filterNote()))
-	var points section
-	for _, s := range v.sections() {
-		points.entries = append(points.entries, s.entries...)
+// What a ticket has room for. GitHub takes 65,536 characters in an issue or a comment.
+const (
+	ticketBytes   = 60_000
+	ticketMembers = 5  // that are shown with their objects
+	ticketRows    = 20 // of each such table
+)
+
+// writeMarkdown writes a page that fits a ticket. Members that were named are shown in full, however long that gets.
+func (v *view) writeMarkdown(out *printer) error {
+	if len(v.Clusters) > 0 {
+		v.writeOverview(out)
+		for _, m := range v.worstFirst() {
+			v.writeMemberMarkdown(out, m, unlimited)
+		}
+		return nil
 	}
-	points.writeMarkdown(out)
+	var page bytes.Buffer
+	err := buffered(&page, func(out *printer) error {
+		v.writeOverview(out)
+		for _, m := range v.examples() {
+			v.writeMemberMarkdown(out, m, ticketRows)
+		}
+		return nil
+	})
+	if page.Len() > ticketBytes {
+		page.Truncate(bytes.LastIndexByte(page.Bytes()[:ticketBytes], '\n') + 1)
+		page.WriteString("\nThe rest does not fit a ticket.\n")
+	}
+	out.text(page.String())
+	if v.ReportPath != "" {
+		out.lines("", "Every member, and every object:", "",
+			"    "+v.suggest("", "report", "-o", "csv").Command, "    "+v.suggest("", "report", "--objects", "-o", "csv").Command)
+	}
+	return err
+}
+
+func (v *view) writeOverview(out *printer) {
+	out.lines("# "+markdownText(v.headline()), "")
+	for _, fact := range v.request().entries {
+		text := markdownText(clip(fact.text, maxText))
+		if fact.label == digestLabel {
+			text = "`" + fact.text + "`"
+		}
+		out.lines("- **" + fact.label + ":** " + text)
+	}
+	out.lines("", "## Summary", "", join(" ", between("Members: ", outcomeCounts(v.whole.Summary, false), "."),
+		between("Objects: ", v.allObjects.String(), "."), v.filterNote()))
+	section{entries: v.points()}.writeMarkdown(out)
 	if next := v.nextCommands(); len(next) > 0 {
 		// Unlike a fence, an indented block cannot be closed by what it holds.
 		out.lines("", "Next:", "", "    "+next[len(next)-1].Command)
 	}
-	members := v.worstFirst()
-	if len(members) > 0 {
+	if len(v.members) > 0 {
 		out.lines("", "## Members", "")
-		v.memberTable(members).writeMarkdown(out)
+		v.memberTable(v.worstFirst()).writeMarkdown(out)
 	}
-	for _, c := range members {
-		if !hasDetails(c) {
-			continue
+}
+
+// examples returns the few members whose objects are worth a look: the worst of a run, and one of each group of a plan.
+func (v *view) examples() (examples []*member) {
+	seen := map[int]bool{}
+	for _, m := range v.worstFirst() {
+		if len(examples) < ticketMembers && (m.group == 0 || !seen[m.group]) && hasDetails(m.Cluster) {
+			examples, seen[m.group] = append(examples, m), true
 		}
-		out.lines("", "### "+markdownText(c.Name+": "+string(c.Outcome)))
-		facts(c).writeMarkdown(out)
-		for _, t := range detailTables(c) {
-			out.lines("")
-			t.writeMarkdown(out)
+	}
+	return examples
+}
+
+func (v *view) writeMemberMarkdown(out *printer, m *member, maxRows int) {
+	out.lines("", "### "+markdownText(m.Name+": "+string(m.Outcome)+between(", in group ", m.groupName(), "")))
+	v.facts(m).writeMarkdown(out)
+	for _, t := range v.detailTables(m.Cluster) {
+		rows := slices.Collect(t.rows)
+		out.lines("")
+		table{t.header, slices.Values(rows[:min(len(rows), maxRows)])}.writeMarkdown(out)
+		if len(rows) > maxRows {
+			out.lines("", "And "+number(len(rows)-maxRows)+" more.")
 		}
 	}
 }
@@ -41,7 +94,7 @@ func (s section) writeMarkdown(out *printer) {
 		out.lines("")
 	}
 	for _, e := range s.entries {
-		out.lines("- **" + e.label + "** " + markdownText(join(" – ", e.text, e.detail)))
+		out.lines("- " + between("**", e.label, "** ") + markdownText(join(" – ", e.text, e.detail)))
 	}
 }
 

@@ -1,12 +1,13 @@
 package render
 
 import (
+	"cmp"
 	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -14,11 +15,13 @@ import (
 
 // Why something is listed as left behind.
 const (
-	statusForced      = "forced"       // its finalizers were taken off
-	statusRemains     = "remains"      // the policy says that it lives on
-	statusIfForced    = "if-forced"    // a plan only: force would orphan it
-	statusWouldRemain = "would-remain" // a plan only: it would live on
-	statusUnknown     = "unknown"      // the member was not seen through
+	statusForced       = "forced"        // its finalizers were taken off by force
+	statusReleased     = "released"      // the policy took its finalizers off, and it was deleted
+	statusRemains      = "remains"       // the policy says that it lives on
+	statusIfForced     = "if-forced"     // a plan only: force would orphan it
+	statusWouldRelease = "would-release" // a plan only: it would be released and deleted
+	statusWouldRemain  = "would-remain"  // a plan only: it would live on
+	statusUnknown      = "unknown"       // the run could not check the member
 )
 
 // orphan is something that may live on outside, with what it takes to find it.
@@ -26,7 +29,7 @@ type orphan struct {
 	Member   string    `json:"member"`
 	MemberID types.UID `json:"memberID,omitempty"`
 	Status   string    `json:"status"`
-	// Confirmed is set for a forced object: whether the server acknowledged the write.
+	// Confirmed is set for a forced or released object: whether the server acknowledged the write.
 	Confirmed  *bool             `json:"confirmed,omitempty"`
 	Group      string            `json:"group,omitempty"`
 	Kind       string            `json:"kind,omitempty"`
@@ -41,15 +44,7 @@ type orphan struct {
 }
 
 func (v *view) orphans() iter.Seq[orphan] {
-	return func(yield func(orphan) bool) {
-		for i := range v.shown.Clusters {
-			for _, o := range v.orphansOf(&v.shown.Clusters[i]) {
-				if !yield(o) {
-					return
-				}
-			}
-		}
-	}
+	return eachOf(v.members, func(m *member) []orphan { return v.orphansOf(m.Cluster) })
 }
 
 func (v *view) orphansOf(c *result.Cluster) []orphan {
@@ -60,21 +55,32 @@ func (v *view) orphansOf(c *result.Cluster) []orphan {
 			Group: d.Group, Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, UID: d.UID,
 			LeftBehind: d.LeftBehind, Finalizers: d.Finalizers, Reason: d.Reason,
 		}
-		if status == statusForced {
+		if status == statusForced || status == statusReleased {
 			o.Confirmed, o.Time = new(d.Confirmed), d.Time
 		}
 		orphans = append(orphans, o)
 	}
-	for _, d := range forced(c) {
+	deleted := deletedObjects(c)
+	for _, d := range oncePerObject(c.Decisions, func(d *result.Decision) bool { return d.Action == result.ActionForced && !v.isPlanned(d) }) {
 		add(statusForced, d)
+	}
+	// A release that leaves its object in place, and records nothing, loses nothing.
+	for _, d := range oncePerObject(c.Decisions, func(d *result.Decision) bool {
+		return d.Action == result.ActionReleased && (deleted[d.UID] || len(d.LeftBehind) > 0)
+	}) {
+		if v.isPlanned(&d) {
+			add(statusWouldRelease, d)
+		} else {
+			add(statusReleased, d)
+		}
 	}
 	remains := statusRemains
 	if v.isPlan() {
 		remains = statusWouldRemain
-		for _, d := range forceable(c) {
-			if len(d.Finalizers) > 0 {
-				add(statusIfForced, d)
-			}
+		for _, d := range oncePerObject(c.Decisions, func(d *result.Decision) bool {
+			return len(d.Finalizers) > 0 && (isForceable(c, d) || d.Action == result.ActionForced && v.isPlanned(d))
+		}) {
+			add(statusIfForced, d)
 		}
 	}
 	for _, leftover := range c.Leftovers {
@@ -96,21 +102,34 @@ func isUnknown(c *result.Cluster) bool {
 		(c.Outcome != result.Blocked || !c.Has(result.ObjectBlocked, result.ObjectUnplanned))
 }
 
-// forced returns one decision for each object that was forced, however many writes and runs that took.
-func forced(c *result.Cluster) []result.Decision {
-	return oncePerObject(c.Decisions, func(d *result.Decision) bool { return d.Action == result.ActionForced })
+// deletedObjects returns the objects that were deleted or, in a plan, would be. It looks only at a member that has
+// decisions.
+func deletedObjects(c *result.Cluster) map[types.UID]bool {
+	if len(c.Decisions) == 0 {
+		return nil
+	}
+	deleted, steps := map[types.UID]bool{}, stepsByName(c)
+	for i := range c.Objects {
+		switch o := &c.Objects[i]; o.Outcome {
+		case result.ObjectDeleted, result.ObjectCascade:
+			deleted[o.UID] = true
+		case result.ObjectPlanned:
+			deleted[o.UID] = verbOf(steps[o.Step]) == step.Delete
+		}
+	}
+	return deleted
 }
 
 // forceable returns one decision for each object that --force would free.
 func forceable(c *result.Cluster) []result.Decision {
-	if c.Outcome.Finished() && c.Outcome != result.Planned {
-		return nil
-	}
-	return oncePerObject(c.Decisions, func(d *result.Decision) bool {
-		return d.Forceable && d.Run == c.Run
-	})
+	return oncePerObject(c.Decisions, func(d *result.Decision) bool { return isForceable(c, d) })
 }
 
+func isForceable(c *result.Cluster, d *result.Decision) bool {
+	return d.Forceable && d.Run == c.Run && (!c.Outcome.Finished() || c.Outcome == result.Planned)
+}
+
+// oncePerObject merges the wanted decisions into one for each object, however many writes and runs they took.
 func oncePerObject(decisions []result.Decision, wanted func(*result.Decision) bool) []result.Decision {
 	var merged []result.Decision
 	index := map[result.Ref]int{}
@@ -126,11 +145,65 @@ func oncePerObject(decisions []result.Decision, wanted func(*result.Decision) bo
 		}
 		earlier := merged[at]
 		d.Confirmed = d.Confirmed || earlier.Confirmed
-		d.Finalizers = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Finalizers, d.Finalizers))))
+		d.Finalizers = union(earlier.Finalizers, d.Finalizers)
 		d.LeftBehind = map[string]string{}
 		maps.Copy(d.LeftBehind, earlier.LeftBehind)
 		maps.Copy(d.LeftBehind, decisions[i].LeftBehind)
 		merged[at] = d
 	}
 	return merged
+}
+
+// orphanSurvey counts what is left behind.
+type orphanSurvey struct {
+	byStatus tally[string]
+	// fields and accounts become columns of the list.
+	fields   sets.Set[string]
+	accounts accountLabels
+}
+
+func (s *orphanSurvey) add(c *result.Cluster, orphans []orphan) {
+	if len(orphans) > 0 {
+		s.accounts.add(c.Labels)
+	}
+	for _, o := range orphans {
+		s.byStatus.add(o.Status, o.Member, func() string { return cmp.Or(pairs(o.LeftBehind), o.Reason) }).addKind(o.Kind)
+		for field := range o.LeftBehind {
+			s.fields.Insert(field)
+		}
+	}
+}
+
+// count returns the number of rows with a status.
+func (s *orphanSurvey) count(status string) int {
+	if g := s.byStatus.index[status]; g != nil {
+		return g.count
+	}
+	return 0
+}
+
+func (s *orphanSurvey) total() (total int) {
+	for _, g := range s.byStatus.groups {
+		total += g.count
+	}
+	return total
+}
+
+// leftSection says what lives on, or will, whether or not anything more is forced.
+func (v *view) leftSection() section {
+	var s section
+	for _, g := range v.left.byStatus.largestFirst() {
+		e := entry{label: "left", text: g.what() + " of " + g.where(), detail: g.first(), brief: g.what()}
+		switch g.key {
+		case statusForced, statusReleased:
+			e.text += " may live on outside"
+		case statusWouldRemain:
+			e.label = "leave"
+		case statusRemains:
+		default:
+			continue // Other sections have these.
+		}
+		s.add(e)
+	}
+	return s
 }

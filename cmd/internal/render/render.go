@@ -22,6 +22,7 @@ type Format string
 const (
 	FormatTable    Format = "table"
 	FormatWide     Format = "wide"
+	FormatName     Format = "name"
 	FormatJSON     Format = "json"
 	FormatYAML     Format = "yaml"
 	FormatCSV      Format = "csv"
@@ -32,7 +33,7 @@ const (
 
 // Formats lists the names of the formats.
 func Formats() []string {
-	return []string{"table", "wide", "json", "yaml", "csv", "markdown", "junit", "html"}
+	return []string{"table", "wide", "name", "json", "yaml", "csv", "markdown", "junit", "html"}
 }
 
 // ParseFormat checks the name of a format.
@@ -51,6 +52,8 @@ type Options struct {
 	Clusters []string
 	// LeftBehind makes Write list what may live on outside, instead of the members.
 	LeftBehind bool
+	// Objects makes Write list the objects, instead of the members.
+	Objects bool
 
 	// Width is that of the terminal, or 0 for no limit.
 	Width int
@@ -70,10 +73,14 @@ func Write(w io.Writer, r *report.Report, o Options) error {
 	if err != nil {
 		return err
 	}
-	if o.LeftBehind {
+	switch {
+	case o.Objects:
+		return buffered(w, v.writeObjects)
+	case o.LeftBehind:
 		return buffered(w, v.writeLeftBehind)
+	default:
+		return buffered(w, v.write)
 	}
-	return buffered(w, v.write)
 }
 
 func (v *view) write(out *printer) error {
@@ -81,17 +88,26 @@ func (v *view) write(out *printer) error {
 	case "", FormatTable, FormatWide:
 		v.writeMembers(out)
 		return nil
+	case FormatName:
+		for _, m := range v.members {
+			out.lines(Text(m.Name))
+		}
+		return nil
 	case FormatJSON:
 		return v.shown.Encode(out)
 	case FormatYAML:
+		if v.isPlan() {
+			for _, fact := range v.request().entries {
+				out.lines("# " + fact.label + ": " + Text(fact.text))
+			}
+		}
 		header := *v.shown
 		header.Clusters = nil
 		return writeYAML(out, &header, "clusters", slices.Values(v.shown.Clusters))
 	case FormatCSV:
 		return writeCSV(out, v.memberRecords())
 	case FormatMarkdown:
-		v.writeMarkdown(out)
-		return nil
+		return v.writeMarkdown(out)
 	case FormatJUnit:
 		return v.writeJUnit(out)
 	case FormatHTML:
@@ -123,4 +139,12 @@ func (p *printer) lines(lines ...string) {
 	for _, line := range lines {
 		p.text(line, "\n")
 	}
+}
+
+// paragraph writes lines after a blank one, if there are any.
+func (p *printer) paragraph(lines []string) {
+	if len(lines) > 0 {
+		p.lines("")
+	}
+	p.lines(lines...)
 }

@@ -48,6 +48,7 @@ func TestBadOptionsAreRefusedBeforeAnyOutput(t *testing.T) {
 	for want, o := range map[string]render.Options{
 		`no member "trial-9"`:   {Clusters: []string{"trial-1", "trial-9"}},
 		"use one of table, wid": {Format: "xml"},
+		"--objects cannot be":   {Format: render.FormatHTML, Objects: true},
 		"such as csv":           {Format: render.FormatJUnit, LeftBehind: true},
 	} {
 		var out bytes.Buffer

@@ -8,44 +8,53 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 const defaultHeight = 24
 
-// Summary writes the one screen that ends a plan or a run: members by cause, worst first, what a plan would
-// do, and the command to run next. It takes no notice of the format. Filters narrow all but the counts.
+// Summary writes the one screen that ends a plan or a run: what a plan would do, the members by cause, and the
+// command to run next. It ignores the format. Filters narrow everything but the counts.
 func Summary(w io.Writer, r *report.Report, o Options) error {
 	v, err := newView(r, o)
 	if err != nil {
 		return err
 	}
-	top, bottom := v.heading(), v.commandLines(slices.Concat(v.lookCommands(), v.nextCommands()))
-	if note := v.filterNote(); note != "" {
-		top = append(top, wrap(note, o.Width)...)
-	}
+	height := cmp.Or(o.Height, defaultHeight)
+	top, bottom := v.heading(max(1, height/12-1)), v.commandLines(slices.Concat(v.lookCommands(), v.nextCommands()))
 	// Two rows stay free: for the blank line above the sections, and for the prompt.
-	room := cmp.Or(o.Height, defaultHeight) - screenRows(top, o.Width) - screenRows(bottom, o.Width) - 2
+	room := height - screenRows(top, o.Width) - screenRows(bottom, o.Width) - 2
 	body := v.layOut(v.sections(), room)
 	return buffered(w, func(out *printer) error {
 		out.lines(top...)
-		if len(body) > 0 {
-			out.lines("")
-		}
-		out.lines(body...)
+		out.paragraph(body)
 		out.lines(bottom...)
 		return nil
 	})
 }
 
-func (v *view) heading() []string {
+// heading says how the job stands and, for a plan, what was asked. Each fact may take a number of rows.
+func (v *view) heading(factRows int) []string {
 	color, run := palette(v.Color), v.whole.LastRun()
 	lines := wrap(Text(v.headline())+between(" (", duration(took(run.Started, run.Finished)), ")"), v.Width)
 	for i := range lines {
 		lines[i] = color.paint(bold, lines[i])
 	}
+	if v.isPlan() {
+		for _, fact := range v.request().entries {
+			if line := fact.label + ": " + Text(fact.text); fact.label == digestLabel {
+				lines = append(lines, line) // in one piece, so that it can be copied
+			} else {
+				lines = append(lines, wrapWithin(line, v.Width, factRows)...)
+			}
+		}
+	}
 	lines = append(lines, wrap("Members: "+cmp.Or(outcomeCounts(v.whole.Summary, color), "none"), v.Width)...)
-	if objects := objectCounts(v.whole.Clusters...); objects != "" {
+	if objects := v.allObjects.String(); objects != "" {
 		lines = append(lines, wrap("Objects: "+objects, v.Width)...)
+	}
+	if note := v.filterNote(); note != "" {
+		lines = append(lines, wrap(note, v.Width)...)
 	}
 	return lines
 }
@@ -53,11 +62,35 @@ func (v *view) heading() []string {
 // sections returns all that a summary has to say about the members that are shown.
 func (v *view) sections() []section {
 	unfinished, finished := v.causeSections()
-	sections := []section{v.warningSection(), unfinished}
-	if v.isPlan() {
-		sections = append(sections, v.planSections()...)
+	notes := v.sentenceSection("note", func(m *member) []string { return m.Notes })
+	if !v.isPlan() {
+		return []section{v.warningSection(), unfinished, finished, v.forceSection(), v.leftSection(), notes}
 	}
-	return append(sections, finished, v.forceSection(), v.leftSection(), v.noteSection())
+	forced := v.effectSection(verbForce, verbBypass, string(step.Release))
+	forced.entries = append(forced.entries, v.forceSection().entries...)
+	differing, usual := v.groupSections()
+	return []section{
+		v.warningSection(),
+		// First what is lost for good, forced or stripped,
+		forced, v.leftSection(),
+		// then the members that differ from the rest,
+		unfinished, differing,
+		// and then the totals.
+		v.effectSection(string(step.Delete)), v.effectSection(verbCascade), v.effectSection(string(step.Mark)),
+		v.effectSection(verbKeep), usual, finished, notes,
+	}
+}
+
+// points returns the summary for a page, which has more room than a screen.
+func (v *view) points() (points []entry) {
+	const most = 12 // of each section
+	for _, s := range v.sections() {
+		for _, e := range s.shorten(most) {
+			e.text, e.detail = clip(e.text, maxText), clip(e.detail, maxText)
+			points = append(points, e)
+		}
+	}
+	return points
 }
 
 func (v *view) warningSection() section {
@@ -104,17 +137,17 @@ func (v *view) causeSections() (unfinished, finished section) {
 	return unfinished, finished
 }
 
-func (v *view) noteSection() section {
-	var notes tally[string]
-	for i := range v.shown.Clusters {
-		c := &v.shown.Clusters[i]
-		for _, note := range c.Notes {
-			notes.add(note, c.Name, nil)
+// sentenceSection lists what is said about the members. Each sentence appears once, with the members that have it.
+func (v *view) sentenceSection(label string, sentencesOf func(*member) []string) section {
+	var sentences tally[string]
+	for _, m := range v.members {
+		for _, sentence := range sentencesOf(m) {
+			sentences.add(sentence, m.Name, nil)
 		}
 	}
 	var s section
-	for _, g := range notes.largestFirst() {
-		s.add(entry{label: "note", text: g.key + " (" + g.where() + ")", brief: g.key})
+	for _, g := range sentences.largestFirst() {
+		s.add(entry{label: label, text: g.key + " (" + g.where() + ")", brief: g.key})
 	}
 	return s
 }

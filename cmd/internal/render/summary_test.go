@@ -32,7 +32,7 @@ func TestSummaryFitsOneScreen(t *testing.T) {
 		c := &distinct.Clusters[i]
 		c.Reason, c.Notes, c.Objects[0].Kind = result.Cause(c.Name), []string{strings.Repeat("名 ", i)}, fmt.Sprint("Kind", i)
 	}
-	reports := []*report.Report{smallRun(), smallPlan(), distinct, largeFleet(report.ModeRun, 500, 8), largeFleet(report.ModePlan, 500, 8)}
+	reports := []*report.Report{smallRun(), smallPlan(), strippingPlan(), trialPlan(30), distinct, largeFleet(report.ModeRun, 500, 8), largeFleet(report.ModePlan, 500, 8)}
 	checkSeeded(t, func(t *rapid.T) {
 		r := reports[rapid.IntRange(0, len(reports)-1).Draw(t, "report")]
 		o := render.Options{Width: rapid.IntRange(60, 200).Draw(t, "width"), Height: rapid.IntRange(24, 60).Draw(t, "height"), ReportPath: "r.json"}
@@ -46,7 +46,7 @@ func TestSummaryFitsOneScreen(t *testing.T) {
 func TestSummaryWrapsAllButCommandsOnANarrowTerminal(t *testing.T) {
 	for width := 20; width < 70; width++ {
 		for _, line := range linesOf(summary(t, smallPlan(), render.Options{Width: width})) {
-			require.LessOrEqual(t, ansi.StringWidth(line), width, line)
+			require.LessOrEqual(t, ansi.StringWidth(digest.ReplaceAllString(line, "")), width, line)
 		}
 	}
 }

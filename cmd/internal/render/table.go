@@ -15,6 +15,12 @@ type table struct {
 	rows   iter.Seq[[]string]
 }
 
+// titledTable is a table with a heading, for the formats that show one.
+type titledTable struct {
+	title string
+	table
+}
+
 // Table writes rows as table, wide, csv or markdown. Every row has a cell for each column.
 func Table(w io.Writer, header []string, rows [][]string, o Options) error {
 	return buffered(w, func(out *printer) error { return table{header, slices.Values(rows)}.write(out, o) })
@@ -78,7 +84,7 @@ func (t table) writeAligned(out *printer, o Options) {
 }
 
 func isTonedColumn(name string) bool {
-	return name == "OUTCOME" || name == "DECISION" || name == "STATUS"
+	return name == "OUTCOME" || name == "ACTION" || name == "DECISION" || name == "STATUS"
 }
 
 type alignment struct {

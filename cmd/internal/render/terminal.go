@@ -50,11 +50,11 @@ func toneOf(word string) tone {
 	switch word {
 	case "failed", "stuck", "unreachable":
 		return red
-	case "blocked", "unplanned", "pending", "withheld", "warning", statusUnknown:
+	case "blocked", "unplanned", "pending", "withheld", "warning", "differs", statusUnknown:
 		return yellow
-	case "forced", "bypassed", "force", "leave", "left", statusIfForced:
+	case "forced", "bypassed", "force", "bypass", "leave", "left", statusIfForced:
 		return magenta
-	case "planned", "cascade", "delete", "release", "mark":
+	case "planned", "cascade", "delete", "release", "mark", "same":
 		return cyan
 	case "deleted", "clean", "kept", "released", "marked", "keep":
 		return green

@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
@@ -16,51 +19,44 @@ import (
 // view is a report with the options that it is shown under.
 type view struct {
 	Options
+	survey
 	// whole is what commands act on, and shown has only the members that pass the filters.
 	whole, shown *report.Report
+	named        sets.Set[string]
+	// digest is that of the whole report.
+	digest func() string
 }
 
 func newView(r *report.Report, o Options) (*view, error) {
-	v := &view{Options: o, whole: r, shown: r}
-	if len(o.Outcomes) == 0 && len(o.Clusters) == 0 {
-		return v, nil
+	v := &view{Options: o, whole: r, shown: r, named: sets.New(o.Clusters...), digest: sync.OnceValue(r.Digest)}
+	unknown := v.named.Clone()
+	for i := range r.Clusters {
+		unknown.Delete(r.Clusters[i].Name)
 	}
-	found := make(map[string]bool, len(o.Clusters))
-	for _, name := range o.Clusters {
-		found[name] = false
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` without --cluster lists its members", sets.List(unknown)[0])
 	}
-	shown := *r
-	shown.Clusters = nil
-	for _, c := range r.Clusters {
-		if _, named := found[c.Name]; named {
-			found[c.Name] = true
-		} else if len(o.Clusters) > 0 {
-			continue
-		}
-		if len(o.Outcomes) == 0 || slices.Contains(o.Outcomes, c.Outcome) {
-			shown.Clusters = append(shown.Clusters, c)
-		}
+	v.takeSurvey()
+	if len(o.Outcomes) > 0 || len(o.Clusters) > 0 {
+		v.shown = new(*r)
+		v.shown.Clusters = slices.DeleteFunc(slices.Clone(r.Clusters), func(c result.Cluster) bool { return !v.shows(&c) })
+		v.shown.Summarize()
 	}
-	for _, name := range o.Clusters {
-		if !found[name] {
-			return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` without --cluster lists its members", name)
-		}
-	}
-	shown.Summarize()
-	v.shown = &shown
 	return v, nil
+}
+
+// shows reports whether a member passes the filters.
+func (v *view) shows(c *result.Cluster) bool {
+	return (len(v.named) == 0 || v.named.Has(c.Name)) && (len(v.Outcomes) == 0 || slices.Contains(v.Outcomes, c.Outcome))
 }
 
 func (v *view) isPlan() bool { return v.whole.Mode == report.ModePlan }
 
-// worstFirst returns the members by outcome, and then by name.
-func (v *view) worstFirst() []*result.Cluster {
-	members := make([]*result.Cluster, len(v.shown.Clusters))
-	for i := range members {
-		members[i] = &v.shown.Clusters[i]
-	}
-	slices.SortStableFunc(members, func(a, b *result.Cluster) int { return cmp.Compare(rank(a.Outcome), rank(b.Outcome)) })
-	return members
+// worstFirst returns the members by outcome, then with a plan's rarest group first, and then by name.
+func (v *view) worstFirst() []*member {
+	return slices.SortedStableFunc(slices.Values(v.members), func(a, b *member) int {
+		return cmp.Or(rank(a.Outcome)-rank(b.Outcome), b.group-a.group)
+	})
 }
 
 func rank(outcome result.Outcome) int { return slices.Index(result.Outcomes(), outcome) }
@@ -91,14 +87,8 @@ func (v *view) warnings() []string {
 	} else if run.Stopped != "" {
 		warnings = append(warnings, "the run stopped early: "+string(run.Stopped))
 	}
-	var bypassed []string
-	for i := range v.whole.Clusters {
-		if c := &v.whole.Clusters[i]; c.NeedsUndo() {
-			bypassed = append(bypassed, c.Name)
-		}
-	}
-	if len(bypassed) > 0 {
-		warnings = append(warnings, "a webhook may still be bypassed on "+some(bypassed)+": a retry puts it back")
+	if len(v.bypassed) > 0 {
+		warnings = append(warnings, "a webhook may still be bypassed on "+some(v.bypassed)+": a retry puts it back")
 	}
 	return append(warnings, v.whole.Warnings...)
 }
@@ -120,35 +110,6 @@ func outcomeCounts(summary report.Summary, color palette) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-// objectOutcomes are in the order in which they need attention.
-var objectOutcomes = []result.ObjectOutcome{
-	result.ObjectStuck, result.ObjectBlocked, result.ObjectUnplanned, result.ObjectPending, result.ObjectForced,
-	result.ObjectKept, result.ObjectPlanned, result.ObjectDeleted, result.ObjectCascade, result.ObjectReleased,
-	result.ObjectMarked,
-}
-
-// objectCounts reads like "2 stuck, 10 deleted".
-func objectCounts(members ...result.Cluster) string {
-	counts := countObjects(members...)
-	var parts []string
-	for _, outcome := range objectOutcomes {
-		if n := counts[outcome]; n > 0 {
-			parts = append(parts, number(n)+" "+string(outcome))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-func countObjects(members ...result.Cluster) map[result.ObjectOutcome]int {
-	counts := map[result.ObjectOutcome]int{}
-	for _, c := range members {
-		for i := range c.Objects {
-			counts[c.Objects[i].Outcome]++
-		}
-	}
-	return counts
 }
 
 // took is zero unless both times are known.
