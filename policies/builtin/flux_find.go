@@ -138,28 +138,27 @@ func (f *flux) readInventory(ctx context.Context, member *kube.Reader) error {
 	if err != nil || len(instances.Items) == 0 {
 		return err
 	}
-	index, err := newKindIndex(ctx, member, f.allCRDs)
-	if err != nil {
-		return err
-	}
 	for _, o := range instances.Items {
 		instance, err := kube.Decode[fluxInstance](o)
 		if err != nil {
 			return err
 		}
 		owned := map[string]string{fluxOperatorGroup + "/name": o.Name, fluxOperatorGroup + "/namespace": o.Namespace}
+		var ids []identity
 		for _, entry := range instance.Status.Inventory.Entries {
 			id, ok := parseFluxID(entry.ID)
 			if !ok {
 				return &policies.Refusal{Reason: "bad-inventory", Message: fmt.Sprintf(
 					"The inventory of %s has the entry %q, which is not NAMESPACE_NAME_GROUP_KIND: correct its status.", identityOf(o), entry.ID)}
 			}
-			served, err := index.find(ctx, id.groupKind())
-			switch {
-			case errors.Is(err, kube.ErrAbsent):
-			case err != nil:
-				return err
-			case !served.Is(kube.Namespaces):
+			ids = append(ids, id)
+		}
+		kinds, err := resolveKinds(ctx, member, ids)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			if served, found := kinds[id.groupKind()]; found && !served.Is(kube.Namespaces) {
 				f.inventory.add(served.Resource, step.ObjectRef{Namespace: id.Namespace, Name: id.Name, While: owned})
 			}
 		}

@@ -1,12 +1,8 @@
 package builtin
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"path"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -34,66 +30,6 @@ func (id identity) leftover(reason string) step.Leftover {
 
 func identityOf(o *kube.Object) identity {
 	return identity{Group: o.Resource.Group, Kind: o.Resource.Kind, Namespace: o.Namespace, Name: o.Name}
-}
-
-// kindIndex finds the resource of a kind on one cluster.
-type kindIndex struct {
-	reader  *kube.Reader
-	catalog *kube.Catalog
-	served  map[schema.GroupKind]kube.Served
-	// undiscovered are the CRDs that discovery does not show, by group.
-	undiscovered map[string][]string
-}
-
-func newKindIndex(ctx context.Context, reader *kube.Reader, definitions []*kube.Object) (*kindIndex, error) {
-	catalog, err := reader.Discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	index := &kindIndex{reader, catalog, map[schema.GroupKind]kube.Served{}, map[string][]string{}}
-	for _, served := range catalog.Resources {
-		if served.Deletable {
-			index.served[schema.GroupKind{Group: served.Group, Kind: served.Kind}] = served
-		}
-	}
-	for _, crd := range definitions {
-		resource := schema.ParseGroupResource(crd.Name)
-		if _, found := catalog.Find(resource); !found {
-			index.undiscovered[resource.Group] = append(index.undiscovered[resource.Group], crd.Name)
-		}
-	}
-	return index, nil
-}
-
-// find returns kube.ErrAbsent only where neither discovery nor a CRD has the kind.
-func (x *kindIndex) find(ctx context.Context, kind schema.GroupKind) (kube.Served, error) {
-	if served, found := x.served[kind]; found {
-		return served, nil
-	}
-	if err := x.catalog.Unavailable(kind.Group); err != nil {
-		return kube.Served{}, err
-	}
-	for _, name := range x.undiscovered[kind.Group] {
-		o, err := x.reader.Get(ctx, kube.CRDs, "", name)
-		if errors.Is(err, kube.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return kube.Served{}, err
-		}
-		crd, err := kube.Decode[apiextensionsv1.CustomResourceDefinition](o)
-		if err != nil {
-			return kube.Served{}, err
-		}
-		x.served[schema.GroupKind{Group: kind.Group, Kind: crd.Spec.Names.Kind}] = kube.Served{
-			Resource:   kube.Resource{Group: kind.Group, Name: crd.Spec.Names.Plural},
-			Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
-		}
-	}
-	delete(x.undiscovered, kind.Group)
-	if served, found := x.served[kind]; found {
-		return served, nil
-	}
-	return kube.Served{}, fmt.Errorf("%s: %w", kind, kube.ErrAbsent)
 }
 
 // exactTargets gathers objects into one target for each resource, in the order of first mention.

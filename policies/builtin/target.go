@@ -7,13 +7,13 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 const crds = "customresourcedefinitions"
 
-// workloadOwns is what Kubernetes' own controllers make for workloads, Services and ServiceAccounts.
-var workloadOwns = []string{"replicasets", "pods", "jobs", "controllerrevisions", "endpointslices", "secrets"}
+var workloadOwns = uninstall.WorkloadOwns
 
 // resourceOf is the reverse of targetOf.
 func resourceOf(t step.Target) kube.Resource {
