@@ -132,6 +132,9 @@ log-format: text
 
 ## fleetsweep hub
 
+# Other namespaces whose inventory a Sweep may ask to read.
+# inventory-namespaces: [team-a, team-b]
+
 # The folder for the Sweeps' reports. Without it: fleetsweep/hub in the user's state folder.
 # state-dir: /reports
 
@@ -141,5 +144,5 @@ listen: 127.0.0.1:8080
 # Act only while holding the namespace's lease.
 leader-elect: true
 
-# How long a standby waits for a hub that has died.
+# How long a standby waits for a controller that has died.
 lease-duration: 15s

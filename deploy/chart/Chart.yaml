@@ -1,6 +1,6 @@
 apiVersion: v2
 name: fleetsweep
-description: The fleetsweep hub, which runs the Sweeps of its namespace
+description: The fleetsweep controller, which runs the Sweeps of its namespace
 type: application
 version: 0.1.0
 appVersion: 0.1.0

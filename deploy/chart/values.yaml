@@ -1,4 +1,4 @@
-# No image is published. Build one with deploy/Dockerfile, put it where the cluster can pull it, and name it here.
+# A packaged chart names the image of its release. In a checkout, push one with `make image`, and name it here.
 image:
   repository: fleetsweep
   # The default is the chart's appVersion.
@@ -6,25 +6,38 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One hub acts, and the others stand by. More than one needs a volume that all can mount (ReadWriteMany).
+# One controller acts, and the others stand by. More than one needs a volume that all can mount (ReadWriteMany).
 replicas: 1
 
 # More flags for `fleetsweep hub`, such as --concurrency=64.
 extraArgs: []
 # More variables, such as HTTPS_PROXY.
 env: []
+envFrom: []
+
+# For exec plugins, which the image does not have: bring a static binary in with an image volume or an init container,
+# mount it in /usr/local/plugins, which is on the PATH, and allow it with --allow-exec in extraArgs.
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+# For a cloud's workload identity, which such a plugin may log in with.
+serviceAccountAnnotations: {}
+
+# Other namespaces whose inventory a Sweep may ask to read, in spec.inventoryNamespaces. They must exist.
+# Whoever may write a Sweep can then act with the credentials in them.
+inventoryNamespaces: []
 
 rbac:
   # The values of spec.from that Sweeps use: secrets, kyma, capi or argocd.
   sources: [secrets]
   # Lets a policy mark the members' inventory objects, as trial-decommission does.
   markMembers: false
-  # More rules for the hub's Role, for steps and guards with "on": hub.
+  # More rules for the controller's Role, for steps and guards with "on": hub.
   extraRules: []
 
 # The volume for reports and journals. Uninstalling the chart leaves the claim.
 persistence:
-  # Without it, a new Pod has lost every report, and with them the record of what was forced.
+  # Without it, a new Pod can neither finish nor retry a run, and every member is new to it.
   enabled: true
   existingClaim: ""
   storageClassName: ""
@@ -40,6 +53,8 @@ alerts:
   enabled: false
   # How long a Sweep may have unfinished members before that is an alert.
   unfinishedFor: 2h
+  # The same for orphans that nobody has dismissed.
+  orphansFor: 24h
   labels: {}
 
 resources:

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
@@ -18,27 +17,30 @@ func (r *reconciler) announceStart(sweep *v1.Sweep) {
 	r.record(sweep, corev1.EventTypeNormal, reason, underWay(sweep.Status.CurrentRun))
 }
 
-func (r *reconciler) announceEnd(sweep *v1.Sweep, e *ending) {
+func (r *reconciler) announceEnd(sweep *v1.Sweep, res *runResult) {
 	status := &sweep.Status
-	v := judgeLastRun(status)
+	v := stateAfterRun(status)
 	if v.reason == reasonFailed || v.reason == reasonUnfinished {
 		r.warn(sweep, v.reason, v.message)
 	} else {
 		r.record(sweep, corev1.EventTypeNormal, reasonFinished, v.message)
 	}
-	if len(e.forcedOn) > 0 {
-		r.warn(sweep, reasonForced, fmt.Sprintf("Report %s has what may live on. Objects forced: %d, webhooks bypassed: %d, on %s",
-			e.report, e.forcedObjects, e.bypasses, strings.Join(e.forcedOn, ", ")))
+	if len(res.forcedOn) > 0 {
+		r.warn(sweep, reasonForced, fmt.Sprintf("Objects forced: %d, webhooks bypassed: %d, on %s. `fleetsweep report sweep/%s --left-behind` lists what may live on",
+			res.forcedObjects, res.bypasses, listNames(res.forcedOn, maxListed), sweep.Name))
 	}
 	if status.NeedUndo > 0 {
 		r.warn(sweep, reasonUndoPending, describeUndo(status))
 	}
-	r.metrics.count(sweep, v, e)
+	if len(res.newMembers) > 0 {
+		r.record(sweep, corev1.EventTypeNormal, reasonNewMembers, "New since the last run: "+listNames(res.newMembers, maxListed))
+	}
+	r.metrics.count(sweep, v, res)
 
 	if notify := sweep.Spec.Notify; notify != nil && (v.state != v1.StateReady || !notify.OnlyProblems) {
 		sweep := sweep.DeepCopy()
 		r.background.run(func() {
-			err := r.notifier.send(r.background.life, sweep, v)
+			err := r.notifier.send(r.background.life, sweep, newNotification(sweep, v, res))
 			r.metrics.countNotification(err)
 			if err != nil {
 				r.warn(sweep, "NotificationFailed", fmt.Sprintf("The summary of run %d was not delivered: %s", sweep.Status.LastRun.Number, err))

@@ -11,13 +11,13 @@ import (
 // which therefore holds on to the lease until that work has ended.
 type background struct {
 	// life is not the manager's context, whose cause does not tell a signal from a lost lease.
-	life context.Context //nolint:containedctx // it is the hub's lifetime
+	life context.Context //nolint:containedctx // it is the controller's lifetime
 	end  context.CancelCauseFunc
 	mu   sync.Mutex
 	work sync.WaitGroup
 }
 
-// run starts work, unless the hub is stopping.
+// run starts work, unless the controller is stopping.
 func (b *background) run(work func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

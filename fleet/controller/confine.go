@@ -16,8 +16,8 @@ import (
 
 const reasonOutside = "outside-namespace"
 
-// confined is a policy that blocks a member whose steps would look beyond one namespace of the hub. The fence alone
-// would keep them in, but a guard that it had blinded would pass.
+// confined is a policy that blocks a member whose steps would look beyond one namespace of the hub. The
+// namespaceFilter is not enough: a guard would see nothing in other namespaces, and so would pass.
 type confined struct {
 	policies.Policy
 	namespace string
@@ -32,8 +32,8 @@ func (c confined) Resolve(ctx context.Context, env policies.Env) (policies.Resol
 	if errs := outsideNamespace(resolution.Steps, c.namespace, field.NewPath("steps")); len(errs) > 0 {
 		return policies.Resolution{}, &policies.Refusal{Reason: reasonOutside, Message: errs[0].Error()}
 	}
-	// A member's first lists go out with the request for its ID. Those that a Sweep has written wait for the answer,
-	// which may be that the member is the hub.
+	// A member's first lists are normally sent together with the request for its ID. Inline steps wait for the ID,
+	// because the member may turn out to be the hub.
 	if c.Saved().Origin == policies.OriginSteps && slices.ContainsFunc(resolution.Steps, func(s step.Step) bool { return s.Needs(step.Member) }) {
 		if _, err := env.Connect(ctx, step.Member); err != nil {
 			return policies.Resolution{}, err
@@ -43,7 +43,7 @@ func (c confined) Resolve(ctx context.Context, env policies.Env) (policies.Resol
 		s := &resolution.Steps[i]
 		for j := range s.Unless {
 			if guard := &s.Unless[j]; guard.Via != nil && looksOnHub(s, guard) {
-				if err := c.refuseWayBack(ctx, env, guard.Via); err != nil {
+				if err := c.requireOtherCluster(ctx, env, guard.Via); err != nil {
 					return policies.Resolution{}, err
 				}
 			}
@@ -52,8 +52,8 @@ func (c confined) Resolve(ctx context.Context, env policies.Env) (policies.Resol
 	return resolution, nil
 }
 
-// refuseWayBack fails unless the kubeconfig is seen to lead to another cluster than the hub.
-func (c confined) refuseWayBack(ctx context.Context, env policies.Env, via *step.SecretKey) error {
+// requireOtherCluster fails unless the kubeconfig is seen to lead to another cluster than the hub.
+func (c confined) requireOtherCluster(ctx context.Context, env policies.Env, via *step.SecretKey) error {
 	hub, err := env.Connect(ctx, step.Hub)
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func TestResolvedStepsAreConfinedToo(t *testing.T) {
 
 func TestSourcesBeyondTheNamespaceAreRefusedWithoutTheSchema(t *testing.T) {
 	for _, from := range []string{"contexts", "files=" + t.TempDir(), "karmada", "ocm"} {
-		_, err := openInventory(inventory.Settings{From: from}, &Options{})
+		_, err := openInventory(inventory.Settings{From: from}, nil, &Options{})
 		assert.ErrorContains(t, err, "is not for a Sweep")
 	}
 }

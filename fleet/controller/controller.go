@@ -1,7 +1,7 @@
 // Package controller runs the Sweeps of one namespace, with the engine that the command line uses.
 //
-// A Sweep's status is the record of what runs: a run is stored there before it starts, so a hub that takes over finds
-// it, and finishes it from its journal.
+// A Sweep's status is the record of what runs: a run is stored there before it starts, so a controller that takes over
+// finds it, and finishes it from its journal.
 package controller
 
 import (
@@ -14,43 +14,39 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fleetsweep/fleetsweep/executor"
 	"github.com/fleetsweep/fleetsweep/fleet"
+	"github.com/fleetsweep/fleetsweep/fleet/api/store"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 )
 
-// DefaultLeaseDuration is how long a standby waits for a hub that has died.
+// DefaultLeaseDuration is how long a standby waits for a controller that has died.
 const DefaultLeaseDuration = 15 * time.Second
 
 // shutdownTimeout is how long runs get to undo their bypasses and store their reports.
 const shutdownTimeout = 50 * time.Second
 
-// ErrLeaseLost ends a hub that can no longer be sure that it is the only one. The process must exit.
-var ErrLeaseLost = errors.New("the lease was lost, so this hub has stopped; the next to hold it finishes any run")
+// ErrLeaseLost ends a controller that can no longer be sure that it is the only one. The process must exit.
+var ErrLeaseLost = errors.New("the lease was lost, so this controller has stopped; the next to hold it finishes any run")
 
-// Options configure a hub.
+// Options configure a controller.
 type Options struct {
 	// Config and Namespace say where the Sweeps and their inventory are.
 	Config    *rest.Config
 	Namespace string
+	// InventoryNamespaces are other namespaces whose inventory a Sweep may ask to read.
+	InventoryNamespaces []string
 	// StateDir holds the reports, in a folder for each Sweep.
 	StateDir string
 	// Catalog has the policies that a Sweep can name. Those that read files are left out.
@@ -62,7 +58,7 @@ type Options struct {
 	Connection           kube.Options
 	// Address is where /metrics, /healthz and /readyz are served.
 	Address string
-	// NoLeaderElection is for a hub that is certain to be the only one.
+	// NoLeaderElection is for a controller that is certain to be the only one.
 	NoLeaderElection bool
 	// LeaseDuration is in whole seconds.
 	LeaseDuration time.Duration
@@ -71,9 +67,9 @@ type Options struct {
 	budget *kube.Budget
 }
 
-// Run runs a hub until ctx ends, and its runs have stopped. It logs through zerolog.Ctx(ctx).
-func Run(ctx context.Context, hub Options) error {
-	if err := hub.complete(); err != nil {
+// Run runs a controller until ctx ends, and its runs have stopped. It logs through zerolog.Ctx(ctx).
+func Run(ctx context.Context, opts Options) error {
+	if err := opts.complete(); err != nil {
 		return err
 	}
 	life, end := context.WithCancelCause(ctx)
@@ -81,7 +77,7 @@ func Run(ctx context.Context, hub Options) error {
 	lost, markLost := context.WithCancel(context.Background())
 	defer markLost()
 
-	mgr, err := newManager(&hub, func() {
+	mgr, err := newManager(&opts, func() {
 		end(executor.ErrAbandon)
 		markLost()
 	})
@@ -89,21 +85,23 @@ func Run(ctx context.Context, hub Options) error {
 		return err
 	}
 	r := &reconciler{
-		hub: &hub, client: mgr.GetClient(), events: mgr.GetEventRecorder(fieldOwner),
+		opts: &opts, client: mgr.GetClient(), cache: mgr.GetCache(), events: mgr.GetEventRecorder(fieldOwner),
 		metrics: newMetrics(), notifier: newNotifier(mgr.GetClient()), background: &background{life: life, end: end},
-		wake: make(chan event.GenericEvent), executions: map[string]*execution{},
+		wake: make(chan event.GenericEvent), executions: map[string]*execution{}, archived: sets.New[string](),
 	}
-	if err = canListSweeps(ctx, r.client, hub.Namespace); err != nil {
-		return err
+	for _, kind := range []string{v1.Kind, v1.RetryKind, v1.ReportKind, v1.OrphanRecordKind} {
+		if err = canList(ctx, r.client, kind, opts.Namespace); err != nil {
+			return err
+		}
 	}
-	listener, err := net.Listen("tcp", hub.Address)
+	listener, err := net.Listen("tcp", opts.Address)
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(mgr.Add(newServer(listener, r)), mgr.Add(r.background), watchSweeps(mgr, r)); err != nil {
+	if err = errors.Join(mgr.Add(newServer(listener, r)), mgr.Add(r.background), watch(mgr, r)); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	zerolog.Ctx(ctx).Info().Str("namespace", hub.Namespace).Str("stateDir", hub.StateDir).Msgf("serving on http://%s/metrics", listener.Addr())
+	zerolog.Ctx(ctx).Info().Str("namespace", opts.Namespace).Str("stateDir", opts.StateDir).Msgf("serving on http://%s/metrics", listener.Addr())
 
 	stopped := make(chan error, 1)
 	go func() { stopped <- mgr.Start(life) }()
@@ -122,7 +120,13 @@ func (o *Options) complete() error {
 	o.Config, o.budget = rest.CopyConfig(o.Config), fleet.DefaultBudget(o.Concurrency)
 	o.Config.UserAgent, o.Config.QPS = kube.UserAgent, -1
 	if o.Namespace == "" {
-		return errors.New("a hub needs a namespace")
+		return errors.New("the controller needs a namespace")
+	}
+	o.InventoryNamespaces = sets.List(sets.New(o.InventoryNamespaces...).Insert(o.Namespace))
+	for _, namespace := range o.InventoryNamespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fmt.Errorf("%q is not the name of a namespace", namespace)
+		}
 	}
 	if o.LeaseDuration < 2*time.Second || o.LeaseDuration%time.Second != 0 {
 		return fmt.Errorf("a lease of %s will not do: give whole seconds, and at least 2", o.LeaseDuration)
@@ -144,14 +148,14 @@ func checkWritable(dir string) error {
 	return os.Remove(probe)
 }
 
-func newManager(hub *Options, leaseLost func()) (manager.Manager, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(v1.AddToScheme(scheme), corev1.AddToScheme(scheme)); err != nil {
+func newManager(opts *Options, leaseLost func()) (manager.Manager, error) {
+	scheme, err := store.NewScheme()
+	if err != nil {
 		return nil, err
 	}
 	options := manager.Options{
 		Scheme:                  scheme,
-		Cache:                   cache.Options{DefaultNamespaces: map[string]cache.Config{hub.Namespace: {}}},
+		Cache:                   cache.Options{DefaultNamespaces: map[string]cache.Config{opts.Namespace: {}}},
 		Metrics:                 metricsserver.Options{BindAddress: "0"},
 		GracefulShutdownTimeout: new(shutdownTimeout),
 		NewClient: func(config *rest.Config, options client.Options) (client.Client, error) {
@@ -159,29 +163,10 @@ func newManager(hub *Options, leaseLost func()) (manager.Manager, error) {
 			return client.New(config, options)
 		},
 	}
-	if !hub.NoLeaderElection {
-		if err := electLeader(&options, hub, leaseLost); err != nil {
+	if !opts.NoLeaderElection {
+		if err := electLeader(&options, opts, leaseLost); err != nil {
 			return nil, err
 		}
 	}
-	return manager.New(hub.Config, options)
-}
-
-// watchSweeps watches metadata alone, so that a Sweep that cannot be decoded is no harm to the others.
-func watchSweeps(mgr manager.Manager, r *reconciler) error {
-	c, err := controller.New("sweep", mgr, controller.Options{
-		Reconciler: r, ReconciliationTimeout: time.Minute, SkipNameValidation: new(true),
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, time.Minute),
-	})
-	if err != nil {
-		return err
-	}
-	sweep := &metav1.PartialObjectMetadata{}
-	sweep.SetGroupVersionKind(v1.GroupVersion.WithKind(v1.Kind))
-	// A deletion raises the generation too.
-	asked := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return errors.Join(
-		c.Watch(source.Kind[client.Object](mgr.GetCache(), sweep, &handler.EnqueueRequestForObject{}, asked)),
-		c.Watch(source.Channel(r.wake, &handler.EnqueueRequestForObject{})),
-	)
+	return manager.New(opts.Config, options)
 }

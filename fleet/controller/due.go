@@ -26,7 +26,7 @@ func setTimers(sweep *v1.Sweep, sched *schedule, now time.Time) {
 		status.NextRun, status.Handled.Schedule = nil, ""
 	case status.Handled.Schedule != sched.text:
 		if sweep.Generation == 1 {
-			now = sweep.CreationTimestamp.Time // The hub may have been down since.
+			now = sweep.CreationTimestamp.Time // The controller may have been down since.
 		}
 		status.NextRun, status.Handled.Schedule = &metav1.Time{Time: sched.next(now)}, sched.text
 	}
@@ -49,17 +49,14 @@ func nextRetry(sweep *v1.Sweep) *metav1.Time {
 	return new(metav1.NewTime(last.Finished.Add(pause)).Rfc3339Copy())
 }
 
-// takeDueRun returns the run that is due, or nil, and marks what has asked for it as handled. One fresh run answers
-// all that asks for one, so missed ticks collapse.
+// takeDueRun returns the run that is due, or nil, and marks its trigger as handled. One fresh run handles every
+// trigger that is due, so missed ticks lead to one run.
 func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
 	status := &sweep.Status
 	if sweep.Spec.Suspend || status.CurrentRun != nil {
 		return nil
 	}
-	run := &v1.Run{Number: 1, Generation: sweep.Generation, Mode: sweep.Spec.Mode, Force: sweep.Spec.Force, Started: metav1.NewTime(now)}
-	if status.LastRun != nil {
-		run.Number = status.LastRun.Number + 1
-	}
+	run := newRun(sweep, now)
 	runRequest, retryRequest := sweep.Annotations[v1.RunAnnotation], sweep.Annotations[v1.RetryAnnotation]
 	switch {
 	case runRequest != "" && runRequest != status.Handled.Run:
@@ -70,11 +67,7 @@ func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
 		run.Trigger = v1.TriggerSchedule
 	case retryRequest != "" && retryRequest != status.Handled.Retry:
 		run.Trigger, run.Request, status.Handled.Retry = v1.TriggerRetryRequest, retryRequest, retryRequest
-		if names, ok := sweep.Annotations[v1.RetryClustersAnnotation]; ok {
-			for name := range strings.SplitSeq(names, ",") {
-				run.Clusters = append(run.Clusters, strings.TrimSpace(name))
-			}
-		}
+		run.Clusters = retryClusters(sweep)
 		return continuing(run, status.LastRun)
 	case hasCome(status.NextRetry, now):
 		run.Trigger, run.Retry = v1.TriggerRetries, status.LastRun.Retry+1
@@ -87,6 +80,25 @@ func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
 		status.NextRun = &metav1.Time{Time: sched.next(now)}
 	}
 	return run
+}
+
+// newRun returns the Sweep's next run, as the spec has it.
+func newRun(sweep *v1.Sweep, now time.Time) *v1.Run {
+	run := &v1.Run{Number: 1, Generation: sweep.Generation, Mode: sweep.Spec.Mode, Force: sweep.Spec.Force, Started: metav1.NewTime(now)}
+	if last := sweep.Status.LastRun; last != nil {
+		run.Number = last.Number + 1
+	}
+	return run
+}
+
+// retryClusters returns the names in the annotation. An empty annotation gives an empty name, which fits no member.
+func retryClusters(sweep *v1.Sweep) (names []string) {
+	if list, ok := sweep.Annotations[v1.RetryClustersAnnotation]; ok {
+		for name := range strings.SplitSeq(list, ",") {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
 }
 
 // continuing makes run a retry of the last report. It acts only if both that report and the spec are in run mode.
@@ -104,7 +116,7 @@ func continuing(run, last *v1.Run) *v1.Run {
 func isWithdrawn(sweep *v1.Sweep, run *v1.Run) bool {
 	spec := &sweep.Spec
 	return !sweep.DeletionTimestamp.IsZero() || spec.Suspend ||
-		run.Mode == v1.ModeRun && (spec.Mode != v1.ModeRun || run.Force && !spec.Force)
+		run.Mode == v1.ModeRun && (spec.Mode != v1.ModeRun || run.Force && !spec.Force && run.RequestUID == "")
 }
 
 // untilNext returns how long it is until a run is due, or zero if only an event can make one due.

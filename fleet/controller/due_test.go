@@ -59,7 +59,7 @@ func (l *timeline) rests(d time.Duration) {
 }
 
 func (l *timeline) end(unfinished int32) {
-	conclude(&l.Status, &ending{at: l.now, report: l.Status.CurrentRun.Report, tally: v1.Tally{Unfinished: unfinished}})
+	conclude(&l.Status, &runResult{at: l.now, report: l.Status.CurrentRun.Report, tally: v1.Tally{Unfinished: unfinished}})
 }
 
 func (l *timeline) edit(change func(*v1.SweepSpec)) {
@@ -177,7 +177,7 @@ func TestRetriesBackOffAndRunOut(t *testing.T) {
 func TestARunThatCouldNotStartIsTriedAfresh(t *testing.T) {
 	l := newTimeline(t, v1.SweepSpec{Retries: 1})
 	l.starts(0, v1.TriggerSpec)
-	conclude(&l.Status, &ending{at: l.now, err: errors.New("the hub did not answer")})
+	conclude(&l.Status, &runResult{at: l.now, err: errors.New("the hub did not answer")})
 	l.starts(time.Minute, v1.TriggerRetries)
 	assert.Empty(t, l.Status.CurrentRun.Continues)
 }

@@ -21,13 +21,13 @@ import (
 
 const endpointTimeout = 10 * time.Second
 
-// newServer serves the metrics and the probes, on a standby too. Nothing in them needs protecting.
+// newServer serves the metrics and the probes, on a standby too. They hold nothing secret.
 func newServer(listener net.Listener, r *reconciler) *manager.Server {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{runtimemetrics.Registry, r.metrics.registry}, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", healthz.CheckHandler{Checker: healthz.Ping})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) {
-		if canListSweeps(req.Context(), r.client, r.hub.Namespace) != nil {
+		if canList(req.Context(), r.client, v1.Kind, r.opts.Namespace) != nil {
 			http.Error(w, "Sweeps cannot be listed", http.StatusServiceUnavailable)
 		}
 	})
@@ -37,14 +37,14 @@ func newServer(listener net.Listener, r *reconciler) *manager.Server {
 	}
 }
 
-func canListSweeps(ctx context.Context, c client.Reader, namespace string) error {
+func canList(ctx context.Context, c client.Reader, kind, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, endpointTimeout)
 	defer cancel()
 	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(v1.GroupVersion.WithKind(v1.Kind + "List"))
+	list.SetGroupVersionKind(v1.GroupVersion.WithKind(kind + "List"))
 	err := c.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
 	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("the hub has no Sweep kind: install the chart, or apply deploy/chart/crds: %w", err)
+		return fmt.Errorf("the hub cluster has no kind %s: install the chart, or apply deploy/chart/crds: %w", kind, err)
 	}
 	return err
 }

@@ -9,38 +9,39 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies"
 )
 
-// openEngine returns an engine that is confined to the hub's namespace, and has its pace. The caller closes its inventory.
-func openEngine(hub *Options, policy policies.Policy, layout inventory.Settings, options fleet.Options) (*fleet.Engine, error) {
-	members, err := openInventory(layout, hub)
+// openEngine returns an engine that is confined to the controller's namespaces, and has its pace. The caller closes its inventory.
+func openEngine(opts *Options, policy policies.Policy, layout inventory.Settings, namespaces []string, options fleet.Options) (*fleet.Engine, error) {
+	members, err := openInventory(layout, namespaces, opts)
 	if err != nil {
 		return nil, err
 	}
-	options.Concurrency, options.MaxOpen, options.Connection, options.Budget = hub.Concurrency, hub.MaxOpen, hub.Connection, hub.budget
-	return &fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: hub.Namespace, trust: hub.Trust}, Options: options}, nil
+	options.Concurrency, options.MaxOpen, options.Connection, options.Budget = opts.Concurrency, opts.MaxOpen, opts.Connection, opts.budget
+	return &fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: opts.Namespace, trust: opts.Trust}, Options: options}, nil
 }
 
 // reopenEngine is openEngine with a report's policy and inventory.
-func reopenEngine(hub *Options, previous *report.Report, options fleet.Options) (*fleet.Engine, error) {
-	policy, err := hub.Catalog.Reopen(previous.Policy)
+func reopenEngine(opts *Options, previous *report.Report, options fleet.Options) (*fleet.Engine, error) {
+	policy, err := opts.Catalog.Reopen(previous.Policy)
 	if err != nil {
 		return nil, err
 	}
-	return openEngine(hub, policy, previous.Inventory, options)
+	return openEngine(opts, policy, previous.Inventory, opts.InventoryNamespaces, options)
 }
 
-// openInventory takes only the layout from the settings. Where to look, and what to trust, is for the hub to say.
-func openInventory(layout inventory.Settings, hub *Options) (*inventory.Inventory, error) {
+// openInventory takes only the layout from the settings, which may come from a file. The controller decides what to
+// trust, and where to look: in its own namespace or, with AllNamespaces, in those given.
+func openInventory(layout inventory.Settings, namespaces []string, opts *Options) (*inventory.Inventory, error) {
 	switch layout.From {
 	case "secrets", "kyma", "capi", "argocd":
 	default:
-		return nil, fmt.Errorf("from: %s is not for a Sweep, which reads no file and no other namespace", layout.From)
+		return nil, fmt.Errorf("from: %s is not for a Sweep, which reads no file and nothing cluster-scoped", layout.From)
 	}
-	config, err := fenced(hub.Config, hub.Namespace)
+	config, err := filtered(opts.Config, opts.Namespace, namespaces)
 	if err != nil {
 		return nil, err
 	}
 	return inventory.Open(
-		inventory.Settings{From: layout.From, Namespace: hub.Namespace, SecretSelector: layout.SecretSelector, SecretKey: layout.SecretKey},
-		inventory.Options{HubConfig: config, Trust: hub.Trust, Connection: hub.Connection},
+		inventory.Settings{From: layout.From, Namespace: opts.Namespace, AllNamespaces: layout.AllNamespaces, SecretSelector: layout.SecretSelector, SecretKey: layout.SecretKey},
+		inventory.Options{HubConfig: config, Trust: opts.Trust, Connection: opts.Connection, Namespaces: namespaces},
 	)
 }

@@ -3,14 +3,18 @@ package controller
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/fleetsweep/fleetsweep/executor/result"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
@@ -20,8 +24,16 @@ const latestLink = "latest.json"
 // folder holds one Sweep's reports and journals. Their names sort by age.
 type folder string
 
+var reportFile = regexp.MustCompile(`^(\d{8}T[\d.]+Z-(\d+)\.json)(\.journal)?$`)
+
 func reportName(now time.Time, number int64) string {
 	return fmt.Sprintf("%s-%d.json", now.UTC().Format("20060102T150405.000Z"), number)
+}
+
+// runNumber returns the number in a report's name, or 0.
+func runNumber(name string) int64 {
+	number, _ := strconv.ParseInt(reportFile.ReplaceAllString(name, "$2"), 10, 64)
+	return number
 }
 
 // path stays within the folder, because names come from a Sweep's status.
@@ -35,61 +47,85 @@ func (f folder) has(name string) bool {
 	})
 }
 
-// settle makes a report the latest, and removes all but the newest history.
-func (f folder) settle(latest string, history int) error {
-	return errors.Join(f.link(latest), f.prune(latest, history))
+// list returns the names of the reports, oldest first. A journal stands for its report.
+func (f folder) list() (names []string, _ error) {
+	entries, err := os.ReadDir(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if match := reportFile.FindStringSubmatch(entry.Name()); match != nil {
+			names = append(names, match[1])
+		}
+	}
+	return slices.Compact(names), err
 }
 
+// copyTo writes a report as JSON, even if there is only its journal.
+func (f folder) copyTo(w io.Writer, name string) error {
+	file, err := os.Open(f.path(name))
+	if err == nil {
+		defer file.Close()
+		_, err = io.Copy(w, file)
+		return err
+	}
+	replayed, err := report.Load(f.path(name))
+	if err != nil {
+		return err
+	}
+	return replayed.Encode(w)
+}
+
+// link makes a report the latest.
 func (f folder) link(name string) error {
 	if _, err := os.Stat(f.path(name)); err != nil {
 		return err // There is only a journal, which is not read through a link of this name.
 	}
-	temporary := f.path("." + latestLink)
-	_ = os.Remove(temporary) // left by a hub that was killed here
-	if err := os.Symlink(filepath.Base(name), temporary); err != nil {
-		return err
-	}
-	return os.Rename(temporary, f.path(latestLink))
+	return f.replace(latestLink, func(temporary string) error { return os.Symlink(filepath.Base(name), temporary) })
 }
 
-func (f folder) prune(latest string, history int) error {
-	entries, err := os.ReadDir(string(f))
-	if err != nil {
+// write writes a file whole, or not at all.
+func (f folder) write(name string, content []byte) error {
+	return f.replace(name, func(temporary string) error { return os.WriteFile(temporary, content, 0o600) })
+}
+
+func (f folder) replace(name string, create func(temporary string) error) error {
+	temporary := f.path(".new")
+	_ = os.Remove(temporary) // left by a controller that was killed here
+	if err := create(temporary); err != nil {
 		return err
 	}
-	ours := regexp.MustCompile(`^(\d{8}T[\d.]+Z-\d+\.json)(\.journal)?$`)
-	var older []string
-	for _, entry := range entries {
-		if match := ours.FindStringSubmatch(entry.Name()); match != nil && match[1] != latest {
-			older = append(older, match[1])
+	return os.Rename(temporary, f.path(name))
+}
+
+// orphansFile lists the keys of a report's orphans. It is written once they are all in OrphanRecords.
+func orphansFile(name string) string { return "." + name + ".orphans" }
+
+func (f folder) recordedOrphans(name string) (keys []string, recorded bool) {
+	content, err := os.ReadFile(f.path(orphansFile(name)))
+	return strings.Fields(string(content)), err == nil
+}
+
+func (f folder) setRecordedOrphans(name string, keys []string) error {
+	return f.write(orphansFile(name), []byte(strings.Join(keys, "\n")))
+}
+
+// prune removes the reports beyond the history, apart from those that are needed or whose orphans are not recorded.
+func (f folder) prune(latest string, history int, needed sets.Set[string]) error {
+	older, err := f.list()
+	older = slices.DeleteFunc(older, func(name string) bool { return name == latest })
+	for _, name := range older[:max(0, len(older)-max(0, history-1))] {
+		if _, recorded := f.recordedOrphans(name); recorded && !needed.Has(name) {
+			err = errors.Join(err, f.remove(name))
 		}
 	}
-	older = slices.Compact(older)
-	var errs []error
-	for _, name := range older[:max(0, len(older)-max(0, history-1))] {
-		errs = append(errs, removeUnlessNeeded(f.path(name)))
-	}
-	return errors.Join(errs...)
+	return err
 }
 
-// removeUnlessNeeded keeps a report that holds an undo that is still to be done, or that cannot be seen not to.
-func removeUnlessNeeded(path string) error {
-	if report.InProgress(path) {
-		return nil
-	}
-	old, err := report.Load(path)
-	if err != nil {
-		return fmt.Errorf("kept a report that cannot be read: %w", err)
-	}
-	if slices.ContainsFunc(old.Clusters, func(c result.Cluster) bool { return c.NeedsUndo() }) {
-		return nil
-	}
-	return removeReport(path)
-}
-
-func removeReport(path string) error {
-	for _, file := range []string{report.JournalPath(path), path} {
-		if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// remove removes a report with the files that belong to it.
+func (f folder) remove(name string) error {
+	for _, file := range []string{report.JournalPath(name), name, orphansFile(name)} {
+		if err := os.Remove(f.path(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -1,13 +1,13 @@
 package controller
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
@@ -17,42 +17,24 @@ func reportOf(members ...result.Cluster) *report.Report {
 	return &report.Report{APIVersion: report.APIVersion, Kind: report.Kind, Mode: report.ModeRun, Runs: []report.Run{{ID: "run"}}, Clusters: members}
 }
 
-func TestHistoryKeepsTheNewestAndAnyUnfinishedUndo(t *testing.T) {
+func TestHistoryKeepsTheNewestTheNeededAndTheUnrecorded(t *testing.T) {
 	reports := folder(t.TempDir())
-	bypassed := func(restored bool) *report.Report {
-		return reportOf(result.Cluster{Name: "a", Outcome: result.Stuck, Decisions: []result.Decision{{Bypass: &result.Bypass{Restored: restored}}}})
-	}
 	name := func(i int64) string { return reportName(time.Unix(i, 0), i) }
-	killed := func(i int64, r *report.Report) {
-		journal, err := report.Begin(reports.path(name(i)), r)
-		require.NoError(t, err)
-		text, err := os.ReadFile(report.JournalPath(reports.path(name(i))))
-		require.NoError(t, err)
-		require.NoError(t, journal.Finish(r))
-		require.NoError(t, os.Remove(reports.path(name(i))))
-		require.NoError(t, os.WriteFile(report.JournalPath(reports.path(name(i))), text, 0o600))
+	for _, file := range []string{report.JournalPath(name(1)), report.JournalPath(name(2)), name(3), name(4), name(5), name(9), name(10), name(11), "notes.json"} {
+		require.NoError(t, reports.write(file, nil))
 	}
-	killed(1, bypassed(false))
-	killed(2, bypassed(true))
-	for i, r := range map[int64]*report.Report{3: bypassed(false), 4: bypassed(true), 9: reportOf(), 10: reportOf(), 11: reportOf()} {
-		require.NoError(t, r.Save(reports.path(name(i))))
-	}
-	for _, file := range []string{name(5), "notes.json"} {
-		require.NoError(t, os.WriteFile(reports.path(file), []byte("{"), 0o600))
+	for _, i := range []int64{1, 2, 3, 4, 9, 10, 11} {
+		require.NoError(t, reports.setRecordedOrphans(name(i), nil))
 	}
 
-	assert.ErrorContains(t, reports.settle(name(11), 2), "cannot be read")
+	require.NoError(t, reports.prune(name(11), 2, sets.New(name(1), name(3))))
 
-	entries, err := os.ReadDir(string(reports))
+	left, err := reports.list()
 	require.NoError(t, err)
-	var left []string
-	for _, entry := range entries {
-		left = append(left, entry.Name())
-	}
-	assert.Equal(t, []string{name(1) + ".journal", name(3), name(5), name(10), name(11), latestLink, "notes.json"}, left)
-	target, err := os.Readlink(reports.path(latestLink))
-	require.NoError(t, err)
-	assert.Equal(t, name(11), target)
+	assert.Equal(t, []string{name(1), name(3), name(5), name(10), name(11)}, left)
+	assert.FileExists(t, reports.path("notes.json"))
+	assert.NoFileExists(t, reports.path(orphansFile(name(4))))
+	assert.EqualValues(t, 11, runNumber(name(11)))
 }
 
 func TestANameFromAStatusStaysInTheFolder(t *testing.T) {

@@ -1,8 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,20 +23,24 @@ import (
 
 const inlinePolicy = "inline"
 
+var errNoReport = errors.New("there is no report to retry: start a run with the annotation " + v1.RunAnnotation)
+
 // job is a Sweep's spec, checked and in the engine's terms.
 type job struct {
 	policy    policies.Policy
 	inventory inventory.Settings
-	selection inventory.Selection
-	options   fleet.Options
-	schedule  *schedule
+	// namespaces are those of the inventory.
+	namespaces []string
+	selection  inventory.Selection
+	options    fleet.Options
+	schedule   *schedule
 }
 
 // newJob checks what the CRD's schema cannot. It sends no request.
-func newJob(sweep *v1.Sweep, hub *Options) (_ *job, err error) {
+func newJob(sweep *v1.Sweep, opts *Options) (_ *job, err error) {
 	spec := &sweep.Spec
 	j := &job{
-		inventory: inventory.Settings{From: spec.From, SecretSelector: spec.SecretSelector, SecretKey: spec.SecretKey},
+		inventory: inventory.Settings{From: spec.From, SecretSelector: spec.SecretSelector, SecretKey: spec.SecretKey, AllNamespaces: len(spec.InventoryNamespaces) > 0},
 		selection: inventory.Selection{Selector: spec.Selector, Names: spec.Clusters, All: spec.All, Exclude: spec.Exclude, OlderThan: spec.OlderThan},
 		options: fleet.Options{
 			MaxClusters: int(spec.MaxClusters), MaxObjects: int(spec.MaxObjects), Timeout: spec.Timeout.Or(0), Wait: spec.Wait,
@@ -42,7 +50,10 @@ func newJob(sweep *v1.Sweep, hub *Options) (_ *job, err error) {
 	if spec.Mode == v1.ModeRun && spec.MaxClusters < 1 {
 		return nil, field.Required(field.NewPath("spec", "maxClusters"), "mode: run needs it")
 	}
-	if j.policy, err = openPolicy(sweep, hub.Catalog); err != nil {
+	if j.namespaces, err = inventoryNamespaces(spec, opts); err != nil {
+		return nil, err
+	}
+	if j.policy, err = openPolicy(sweep, opts.Catalog); err != nil {
 		return nil, err
 	}
 	if err = j.selection.Validate(); err != nil {
@@ -66,6 +77,20 @@ func newJob(sweep *v1.Sweep, hub *Options) (_ *job, err error) {
 	return j, nil
 }
 
+func inventoryNamespaces(spec *v1.SweepSpec, opts *Options) ([]string, error) {
+	if len(spec.InventoryNamespaces) == 0 {
+		return []string{opts.Namespace}, nil
+	}
+	for i, namespace := range spec.InventoryNamespaces {
+		if !slices.Contains(opts.InventoryNamespaces, namespace) {
+			return nil, field.Forbidden(field.NewPath("spec", "inventoryNamespaces").Index(i), fmt.Sprintf(
+				"the controller reads the inventory only in %s: whoever installs it can add %s to the chart's inventoryNamespaces",
+				listNames(opts.InventoryNamespaces, maxListed), namespace))
+		}
+	}
+	return spec.InventoryNamespaces, nil
+}
+
 func openPolicy(sweep *v1.Sweep, catalog *policies.Catalog) (policies.Policy, error) {
 	spec, path := &sweep.Spec.Policy, field.NewPath("spec", "policy", "steps")
 	if len(spec.Steps) == 0 {
@@ -82,16 +107,16 @@ func openPolicy(sweep *v1.Sweep, catalog *policies.Catalog) (policies.Policy, er
 }
 
 // execute carries out one run. It returns no report if nothing was started.
-func (j *job) execute(ctx context.Context, hub *Options, reports folder, run *v1.Run, reason string) (*report.Report, error) {
-	options := j.options
-	options.ReportPath, options.Force, options.Reason = reports.path(run.Report), run.Force, reason
+func (j *job) execute(ctx context.Context, opts *Options, reports folder, run *v1.Run, options fleet.Options) (*report.Report, error) {
+	options.ReportPath = reports.path(run.Report)
+	options.Force, options.Wait, options.Exclude = run.Force, cmp.Or(run.Wait, options.Wait), run.Exclude
 	if run.Continues != "" {
-		return j.retry(ctx, hub, reports, run, options)
+		return j.retry(ctx, opts, reports, run, options)
 	}
 	if run.Trigger == v1.TriggerRetryRequest {
-		return nil, fmt.Errorf("there is no report to retry: start a run with the annotation %s", v1.RunAnnotation)
+		return nil, errNoReport
 	}
-	engine, err := openEngine(hub, j.policy, j.inventory, options)
+	engine, err := openEngine(opts, j.policy, j.inventory, j.namespaces, options)
 	if err != nil {
 		return nil, err
 	}
@@ -102,12 +127,12 @@ func (j *job) execute(ctx context.Context, hub *Options, reports folder, run *v1
 	return engine.Plan(ctx, j.selection, report.PinObjects)
 }
 
-func (j *job) retry(ctx context.Context, hub *Options, reports folder, run *v1.Run, options fleet.Options) (*report.Report, error) {
+func (j *job) retry(ctx context.Context, opts *Options, reports folder, run *v1.Run, options fleet.Options) (*report.Report, error) {
 	previous, err := report.Load(reports.path(run.Continues))
 	if err != nil {
 		return nil, fmt.Errorf("read the report to continue: %w", err)
 	}
-	engine, err := reopenEngine(hub, previous, options)
+	engine, err := reopenEngine(opts, previous, options)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +146,15 @@ func (j *job) retry(ctx context.Context, hub *Options, reports folder, run *v1.R
 // narrow excludes from a report the members that the spec no longer selects. The spec's selection cannot take the
 // place of the report's: one that names members, or has an age, would make more of them due.
 func (j *job) narrow(ctx context.Context, members *inventory.Inventory, previous *report.Report) error {
+	for i := range previous.Clusters {
+		name, namespace := previous.Clusters[i].Name, previous.Inventory.Namespace
+		if previous.Inventory.AllNamespaces {
+			namespace, _, _ = strings.Cut(name, "/")
+		}
+		if !slices.Contains(j.namespaces, namespace) {
+			previous.Selection.Exclude = append(previous.Selection.Exclude, name)
+		}
+	}
 	if equality.Semantic.DeepEqual(j.selection, previous.Selection) {
 		return nil
 	}

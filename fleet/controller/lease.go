@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// LeaseName is that of the Lease, in the hub's namespace, which the acting hub holds.
+// LeaseName is that of the Lease, in the controller's namespace, which the active controller holds.
 const LeaseName = "fleetsweep-hub"
 
 // watchedLock calls lost as soon as the lease is in doubt. The leader elector says so too late for a program that
@@ -31,9 +31,9 @@ type watchedLock struct {
 }
 
 // electLeader sets the manager's options for leader election, in the proportions of Kubernetes' own controllers.
-func electLeader(options *manager.Options, hub *Options, lost func()) error {
-	renew, retry := hub.LeaseDuration*2/3, hub.LeaseDuration*2/15
-	config := rest.CopyConfig(hub.Config)
+func electLeader(options *manager.Options, opts *Options, lost func()) error {
+	renew, retry := opts.LeaseDuration*2/3, opts.LeaseDuration*2/15
+	config := rest.CopyConfig(opts.Config)
 	config.Timeout = renew / 2
 	leases, err := coordinationv1.NewForConfig(config)
 	if err != nil {
@@ -44,9 +44,9 @@ func electLeader(options *manager.Options, hub *Options, lost func()) error {
 		return err
 	}
 	options.LeaderElection, options.LeaderElectionID, options.LeaderElectionReleaseOnCancel = true, LeaseName, true
-	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &hub.LeaseDuration, &renew, &retry
+	options.LeaseDuration, options.RenewDeadline, options.RetryPeriod = &opts.LeaseDuration, &renew, &retry
 	options.LeaderElectionResourceLockInterface = &watchedLock{validity: renew + retry, lost: lost, Interface: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: hub.Namespace, Name: LeaseName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: opts.Namespace, Name: LeaseName},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}

@@ -15,9 +15,9 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 
-	runs, outcomes, forcedObjects, bypasses, notifications *prometheus.CounterVec
-	runSeconds, memberSeconds                              *prometheus.HistogramVec
-	state, members, needUndo, lastSuccess, nextRun         *prometheus.GaugeVec
+	runs, outcomes, forcedObjects, bypasses, notifications  *prometheus.CounterVec
+	runSeconds, memberSeconds                               *prometheus.HistogramVec
+	state, members, needUndo, orphans, lastSuccess, nextRun *prometheus.GaugeVec
 	// perSweep has every metric with the label sweep.
 	perSweep []*prometheus.MetricVec
 }
@@ -49,6 +49,7 @@ func newMetrics() *metrics {
 	m.state = gauge("fleetsweep_sweep_state", "1 for the state that a Sweep is in.", "sweep", "state")
 	m.members = gauge("fleetsweep_last_run_members", "Members in the last run's report, by outcome.", "sweep", "outcome")
 	m.needUndo = gauge("fleetsweep_last_run_members_needing_undo", "Members on which a webhook bypass may still be in place.", "sweep")
+	m.orphans = gauge("fleetsweep_orphans", "Objects that force left behind, and that nobody has dismissed.", "sweep")
 	m.lastSuccess = gauge("fleetsweep_last_success_timestamp_seconds", "When a run last ended with every member finished.", "sweep")
 	m.nextRun = gauge("fleetsweep_next_run_timestamp_seconds", "The next tick of the schedule.", "sweep")
 	m.notifications = factory.NewCounterVec(prometheus.CounterOpts{Name: "fleetsweep_notifications_total", Help: "Notifications, by result."}, []string{"result"})
@@ -73,6 +74,7 @@ func (m *metrics) show(sweep *v1.Sweep) {
 	m.forcedObjects.WithLabelValues(name)
 	m.bypasses.WithLabelValues(name)
 	m.needUndo.WithLabelValues(name).Set(float64(status.NeedUndo))
+	m.orphans.WithLabelValues(name).Set(float64(status.Orphans))
 	setTime(m.lastSuccess, name, status.LastSuccess)
 	setTime(m.nextRun, name, status.NextRun)
 }
@@ -86,18 +88,18 @@ func setTime(gauge *prometheus.GaugeVec, name string, t *metav1.Time) {
 }
 
 // count adds a run that has ended.
-func (m *metrics) count(sweep *v1.Sweep, v verdict, e *ending) {
+func (m *metrics) count(sweep *v1.Sweep, v sweepState, res *runResult) {
 	name := sweep.Name
 	m.runs.WithLabelValues(name, string(sweep.Status.LastRun.Mode), string(v.state)).Inc()
-	m.forcedObjects.WithLabelValues(name).Add(float64(e.forcedObjects))
-	m.bypasses.WithLabelValues(name).Add(float64(e.bypasses))
+	m.forcedObjects.WithLabelValues(name).Add(float64(res.forcedObjects))
+	m.bypasses.WithLabelValues(name).Add(float64(res.bypasses))
 	observe := func(histogram *prometheus.HistogramVec, took time.Duration) {
 		if took > 0 {
 			histogram.WithLabelValues(name).Observe(took.Seconds())
 		}
 	}
-	observe(m.runSeconds, e.took)
-	for _, member := range e.settled {
+	observe(m.runSeconds, res.took)
+	for _, member := range res.members {
 		m.outcomes.WithLabelValues(name, string(member.outcome)).Inc()
 		observe(m.memberSeconds, member.took)
 	}
@@ -111,8 +113,12 @@ func (m *metrics) countNotification(err error) {
 	}
 }
 
-func (m *metrics) forget(name string) {
+// forget removes the series of a deleted Sweep, but still counts its orphans.
+func (m *metrics) forget(name string, orphans int32) {
 	for _, vec := range m.perSweep {
 		vec.DeletePartialMatch(prometheus.Labels{"sweep": name})
+	}
+	if orphans > 0 {
+		m.orphans.WithLabelValues(name).Set(float64(orphans))
 	}
 }

@@ -8,7 +8,10 @@ import (
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 )
 
-// notification is the plain JSON form of a run's summary.
+// slackNames is how many members a list in a Slack message names.
+const slackNames = 100
+
+// notification is the summary of a run, in its plain JSON form. Unlike the status, it names every new member.
 type notification struct {
 	Namespace string   `json:"namespace"`
 	Sweep     string   `json:"sweep"`
@@ -19,26 +22,34 @@ type notification struct {
 	v1.Tally
 }
 
+func newNotification(sweep *v1.Sweep, state sweepState, res *runResult) *notification {
+	n := &notification{
+		Namespace: sweep.Namespace, Sweep: sweep.Name, Policy: sweep.Status.Policy,
+		State: state.state, Message: state.message, Run: sweep.Status.LastRun, Tally: sweep.Status.Tally,
+	}
+	n.NewClusters = res.newMembers
+	return n
+}
+
 // slackMessage has mrkdwn off, so that text from a cluster stays text.
 type slackMessage struct {
 	Text   string `json:"text"`
 	Mrkdwn bool   `json:"mrkdwn"`
 }
 
-func notificationBody(sweep *v1.Sweep, v verdict) ([]byte, error) {
-	status := &sweep.Status
-	if sweep.Spec.Notify.Format != v1.NotifySlack {
-		return json.Marshal(notification{
-			Namespace: sweep.Namespace, Sweep: sweep.Name, Policy: status.Policy,
-			State: v.state, Message: v.message, Run: status.LastRun, Tally: status.Tally,
-		})
+func (n *notification) encode(format v1.NotifyFormat) ([]byte, error) {
+	if format != v1.NotifySlack {
+		return json.Marshal(n)
 	}
-	lines := []string{fmt.Sprintf("%s: Sweep %s/%s (%s)", v.state, sweep.Namespace, sweep.Name, status.Policy), v.message}
-	for _, member := range status.UnfinishedClusters {
+	lines := []string{fmt.Sprintf("%s: Sweep %s/%s (%s)", n.State, n.Namespace, n.Sweep, n.Policy), n.Message}
+	for _, member := range n.UnfinishedClusters {
 		lines = append(lines, fmt.Sprintf("• %s is %s: %s", member.Name, member.Outcome, member.Message))
 	}
-	if more := int(status.Unfinished) - len(status.UnfinishedClusters); more > 0 {
+	if more := int(n.Unfinished) - len(n.UnfinishedClusters); more > 0 {
 		lines = append(lines, fmt.Sprintf("• and %d more", more))
+	}
+	if len(n.NewClusters) > 0 {
+		lines = append(lines, "New since the last run: "+listNames(n.NewClusters, slackNames))
 	}
 	// Slack reads <…> as a link or a mention.
 	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(strings.Join(lines, "\n"))

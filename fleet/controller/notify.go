@@ -25,7 +25,7 @@ const (
 	notifyAttempts = 3
 )
 
-var errNodeAddress = errors.New("the URL leads to a link-local address, which the hub does not call")
+var errNodeAddress = errors.New("the URL leads to a link-local address, which the controller does not call")
 
 // notifier posts summaries to webhooks. A webhook's URL is a credential, and whoever writes a Sweep may point at any
 // key of any Secret in the namespace, so no error holds a part of the URL or of the answer.
@@ -55,12 +55,12 @@ func checkAddress(address string) error {
 }
 
 // send posts the summary of the Sweep's last run.
-func (n *notifier) send(ctx context.Context, sweep *v1.Sweep, v verdict) error {
+func (n *notifier) send(ctx context.Context, sweep *v1.Sweep, summary *notification) error {
 	address, err := n.address(ctx, sweep)
 	if err != nil {
 		return err
 	}
-	body, err := notificationBody(sweep, v)
+	body, err := summary.encode(sweep.Spec.Notify.Format)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (n *notifier) address(ctx context.Context, sweep *v1.Sweep) (string, error)
 	return address, nil
 }
 
-// post reports whether another attempt may fare better.
+// post reports whether another attempt may succeed.
 func (n *notifier) post(ctx context.Context, address string, body []byte) (again bool, _ error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,8 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
@@ -25,15 +25,25 @@ func endedSweep(format v1.NotifyFormat, members ...result.Cluster) *v1.Sweep {
 		Spec:   v1.SweepSpec{Notify: &v1.Notify{SecretRef: v1.SecretRef{Name: "hook", Key: "url"}, Format: format}},
 		Status: v1.SweepStatus{CurrentRun: &v1.Run{Number: 1, Mode: v1.ModeRun}},
 	}
-	conclude(&sweep.Status, endingOf("report.json", reportOf(members...), 1))
+	conclude(&sweep.Status, resultOf("report.json", reportOf(members...), 1))
 	return sweep
 }
 
+// urlSecret answers every Get with a Secret that holds the address.
+type urlSecret struct {
+	client.Reader
+	address string
+}
+
+func (s urlSecret) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	into.(*corev1.Secret).Data = map[string][]byte{"url": []byte(s.address)}
+	return nil
+}
+
 func notifyAt(t *testing.T, address string) error {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "hook"}, Data: map[string][]byte{"url": []byte(address)}}
-	n, sweep := newNotifier(fake.NewClientBuilder().WithObjects(secret).Build()), endedSweep(v1.NotifyJSON)
+	n, sweep := newNotifier(urlSecret{address: address}), endedSweep(v1.NotifyJSON)
 	n.pause = time.Millisecond
-	return n.send(t.Context(), sweep, judgeLastRun(&sweep.Status))
+	return n.send(t.Context(), sweep, newNotification(sweep, stateAfterRun(&sweep.Status), &runResult{}))
 }
 
 func TestNotifierTriesAgainOnlyWhereThatMayHelp(t *testing.T) {
@@ -76,7 +86,7 @@ func TestSlackMessageIsShortAndKeepsTextAsText(t *testing.T) {
 		members = append(members, result.Cluster{Name: fmt.Sprint("m", i), Outcome: result.Stuck})
 	}
 	sweep := endedSweep(v1.NotifySlack, members...)
-	body, err := notificationBody(sweep, judgeLastRun(&sweep.Status))
+	body, err := newNotification(sweep, stateAfterRun(&sweep.Status), &runResult{}).encode(v1.NotifySlack)
 	require.NoError(t, err)
 	var message slackMessage
 	require.NoError(t, json.Unmarshal(body, &message))

@@ -2,28 +2,33 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/fleetsweep/fleetsweep/fleet/api/store"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 )
 
-// A timer stands still while its machine sleeps, and a schedule does not.
+// longestSleep bounds how late a tick can be after the machine has slept, which stops timers.
 const longestSleep = 10 * time.Minute
 
 // reconciler starts, stops and records runs. It has one worker, and never waits for a run.
 type reconciler struct {
-	hub *Options
+	opts *Options
 	// client reads from the server: a stale status would start a run twice.
-	client     client.Client
+	client client.Client
+	// cache has the metadata of the OrphanRecords.
+	cache      client.Reader
 	events     events.EventRecorder
 	metrics    *metrics
 	notifier   *notifier
@@ -31,6 +36,8 @@ type reconciler struct {
 	// wake says that a Sweep's run has ended.
 	wake       chan event.GenericEvent
 	executions map[string]*execution
+	// archived has the Sweeps whose last report and orphans are known to be in the API server.
+	archived sets.Set[string]
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -43,8 +50,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil
 	}
 	if err != nil {
-		r.metrics.forget(req.Name)
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, r.forget(ctx, req.NamespacedName)
 	}
 
 	err = r.advance(ctx, sweep)
@@ -54,7 +60,39 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return reconcile.Result{RequeueAfter: min(untilNext(&sweep.Status, time.Now()), longestSleep)}, nil
+	return reconcile.Result{RequeueAfter: r.pause(sweep)}, nil
+}
+
+// pause returns when to look at a Sweep again, or zero if only an event calls for that.
+func (r *reconciler) pause(sweep *v1.Sweep) time.Duration {
+	pause := min(untilNext(&sweep.Status, time.Now()), longestSleep)
+	switch {
+	case r.executions[sweep.Name] != nil:
+		return progressInterval
+	case r.needsArchiving(sweep) && (pause == 0 || pause > archiveRetryInterval):
+		return archiveRetryInterval
+	default:
+		return pause
+	}
+}
+
+func (r *reconciler) needsArchiving(sweep *v1.Sweep) bool {
+	return sweep.Status.LastRun != nil && sweep.Status.CurrentRun == nil && !r.archived.Has(sweep.Name)
+}
+
+// forget deals with a Sweep that does not exist.
+func (r *reconciler) forget(ctx context.Context, sweep client.ObjectKey) error {
+	orphans, err := store.CountOrphans(ctx, r.cache, sweep)
+	if err != nil {
+		return err
+	}
+	r.metrics.forget(sweep.Name, orphans)
+	r.archived.Delete(sweep.Name)
+	requests, err := r.listRetries(ctx, sweep)
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.refuseRetries(ctx, requests, fmt.Errorf("there is no Sweep %s", sweep)), r.syncRetries(ctx, requests, &v1.SweepStatus{}))
 }
 
 // stopStray stops an execution that is not the current run, as when the finalizer was taken off by hand. It reports
@@ -71,82 +109,133 @@ func (r *reconciler) stopStray(name string, current *v1.Run) bool {
 	return true
 }
 
+// transition is what happens to a Sweep once its new status is stored.
+type transition struct {
+	ended *runResult
+	start bool
+	// job is nil if the spec is invalid.
+	job     *job
+	invalid error
+}
+
 // advance works out the Sweep's next status, stores it, and only then acts on it.
 func (r *reconciler) advance(ctx context.Context, sweep *v1.Sweep) error {
 	deleted := !sweep.DeletionTimestamp.IsZero()
-	if !deleted {
-		if err := r.patchFinalizer(ctx, sweep, controllerutil.AddFinalizer); err != nil {
-			return err
-		}
+	if err := r.patchMetadata(ctx, sweep, func() bool { return !deleted && controllerutil.AddFinalizer(sweep, v1.Finalizer) }); err != nil {
+		return err
 	}
-	now, status, before := time.Now(), &sweep.Status, sweep.Status.DeepCopy()
-	j, invalid := newJob(sweep, r.hub)
-
-	ended, start, err := r.followRun(ctx, sweep, j, now)
+	requests, err := r.listRetries(ctx, client.ObjectKeyFromObject(sweep))
 	if err != nil {
 		return err
 	}
-	if ended != nil {
-		conclude(status, ended)
+	if err := r.syncRetries(ctx, requests, &sweep.Status); err != nil {
+		return err
 	}
-	if invalid != nil || deleted {
-		status.NextRun, status.NextRetry, status.Handled.Schedule = nil, nil, ""
-	} else {
-		setTimers(sweep, j.schedule, now)
-		if run := takeDueRun(sweep, j.schedule, now); run != nil {
-			status.CurrentRun, status.NextRetry, start = run, nil, true
-		}
+
+	before := sweep.Status.DeepCopy()
+	next, err := r.nextStatus(ctx, sweep, requests)
+	if err != nil {
+		return err
 	}
-	if start {
-		status.CurrentRun.Report = reportName(now, status.CurrentRun.Number)
-	}
-	setState(sweep, invalid)
-	if !equality.Semantic.DeepEqual(before, status) {
+	if !equality.Semantic.DeepEqual(before, &sweep.Status) {
 		if err := applyStatus(ctx, r.client, sweep); err != nil {
 			return err
 		}
 	}
-
-	if ended != nil {
-		delete(r.executions, sweep.Name)
-		r.announceEnd(sweep, ended)
+	if next.invalid != nil && before.ObservedGeneration != sweep.Generation {
+		r.warn(sweep, reasonInvalidSpec, inSweepTerms(next.invalid.Error()))
 	}
-	if start {
-		r.announceStart(sweep)
-		r.launch(sweep, j)
+	if err := r.act(ctx, sweep, requests, next); err != nil {
+		return err
 	}
-	if invalid != nil && before.ObservedGeneration != sweep.Generation {
-		r.warn(sweep, reasonInvalidSpec, invalid.Error())
-	}
-	r.metrics.show(sweep)
-	if deleted && status.CurrentRun == nil {
-		return r.patchFinalizer(ctx, sweep, controllerutil.RemoveFinalizer)
-	}
-	return nil
+	return r.patchMetadata(ctx, sweep, func() bool {
+		return deleted && sweep.Status.CurrentRun == nil && controllerutil.RemoveFinalizer(sweep, v1.Finalizer)
+	})
 }
 
-// followRun returns the current run's ending if it has one, or whether the run is to be started again.
-func (r *reconciler) followRun(ctx context.Context, sweep *v1.Sweep, j *job, now time.Time) (_ *ending, resume bool, _ error) {
+// nextStatus changes the status in memory.
+func (r *reconciler) nextStatus(ctx context.Context, sweep *v1.Sweep, requests retries) (next transition, err error) {
+	now, status := time.Now(), &sweep.Status
+	next.job, next.invalid = newJob(sweep, r.opts)
+	if next.ended, next.start, err = r.followRun(ctx, sweep, next.job, requests); err != nil {
+		return next, err
+	}
+	if next.ended != nil {
+		conclude(status, next.ended)
+	}
+
+	var run *v1.Run
+	if next.invalid != nil || !sweep.DeletionTimestamp.IsZero() {
+		status.NextRun, status.NextRetry, status.Handled.Schedule = nil, nil, ""
+		err = r.refuseRetries(ctx, requests, errors.New("the Sweep is invalid, or is being deleted: see its status"))
+	} else {
+		setTimers(sweep, next.job.schedule, now)
+		if run, err = r.takeRetry(ctx, requests, sweep, now); run == nil {
+			run = takeDueRun(sweep, next.job.schedule, now)
+		}
+	}
+	if err != nil {
+		return next, err
+	}
+	if run != nil {
+		status.CurrentRun, status.NextRetry, next.start = run, nil, true
+	}
+	if next.start {
+		status.CurrentRun.Report, status.Progress = reportName(now, status.CurrentRun.Number), v1.Progress{}
+	}
+	setState(sweep, next.invalid)
+	status.Orphans, err = store.CountOrphans(ctx, r.cache, client.ObjectKeyFromObject(sweep))
+	return next, err
+}
+
+// followRun returns the current run's result if it has ended, or whether the run is to be started again.
+func (r *reconciler) followRun(ctx context.Context, sweep *v1.Sweep, j *job, requests retries) (_ *runResult, resume bool, _ error) {
 	run, x := sweep.Status.CurrentRun, r.executions[sweep.Name]
 	if run == nil {
 		return nil, false, nil
 	}
+	withdrawn := isWithdrawn(sweep, run) || requests.withdraws(run)
 	if x == nil {
-		return r.takeOver(ctx, sweep, j, now)
+		return r.recoverRun(ctx, sweep, j, withdrawn)
 	}
-	if isWithdrawn(sweep, run) {
+	if withdrawn {
 		x.stop()
 	}
+	sweep.Status.Progress = x.progress.read()
 	return x.ended.Load(), false, nil
 }
 
-func (r *reconciler) patchFinalizer(ctx context.Context, sweep *v1.Sweep, change func(client.Object, string) bool) error {
+// act follows the status that has just been stored. If it fails before the run starts, recoverRun starts it later.
+func (r *reconciler) act(ctx context.Context, sweep *v1.Sweep, requests retries, next transition) error {
+	r.metrics.show(sweep)
+	if next.ended != nil {
+		delete(r.executions, sweep.Name)
+		if r.archived.Delete(sweep.Name); next.ended.archived {
+			r.archived.Insert(sweep.Name)
+		}
+		r.announceEnd(sweep, next.ended)
+	} else if r.needsArchiving(sweep) && r.archive(ctx, sweep) {
+		r.archived.Insert(sweep.Name)
+	}
+	if err := r.syncRetries(ctx, requests, &sweep.Status); err != nil || !next.start {
+		return err
+	}
+	if err := r.consumeRetryClusters(ctx, sweep); err != nil {
+		return err
+	}
+	r.announceStart(sweep)
+	r.launch(sweep, next.job)
+	return nil
+}
+
+// patchMetadata stores what change does to the Sweep, if it reports a change.
+func (r *reconciler) patchMetadata(ctx context.Context, sweep *v1.Sweep, change func() bool) error {
 	patch := client.MergeFromWithOptions(sweep.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	if !change(sweep, v1.Finalizer) {
+	if !change() {
 		return nil
 	}
 	if err := r.client.Patch(ctx, sweep, patch, client.FieldOwner(fieldOwner)); err != nil {
-		return fmt.Errorf("patch the finalizer: %w", err)
+		return fmt.Errorf("patch the Sweep's metadata: %w", err)
 	}
 	return nil
 }

@@ -21,10 +21,10 @@ type schedule struct {
 func parseSchedule(text, zoneName string) (*schedule, error) {
 	zone, err := time.LoadLocation(zoneName)
 	if err != nil {
-		return nil, fmt.Errorf("spec.timeZone: %q is not a time zone that the hub knows", zoneName)
+		return nil, fmt.Errorf("spec.timeZone: %q is not a time zone that the controller knows", zoneName)
 	}
-	// DowOrDom gives the two day fields the meaning that they have in a CronJob.
-	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
+	const asInACronJob = cron.DowOrDom | cron.LenientSteps | cron.DowStepToSaturday | cron.EveryRoundUp
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | asInACronJob)
 	ticks, err := parser.WithMinEveryInterval(time.Second).WithMaxSearchYears(8).Parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("spec.schedule: %w", err)

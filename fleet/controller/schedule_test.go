@@ -39,6 +39,12 @@ func TestScheduleTicks(t *testing.T) {
 		},
 		{"either day field is enough", "0 0 13 * fri", "", "2027-01-07T00:00:00Z", []string{"2027-01-08T00:00:00Z", "2027-01-13T00:00:00Z"}},
 		{"a leap day", "0 0 29 2 *", "", "2027-01-01T00:00:00Z", []string{"2028-02-29T00:00:00Z", "2032-02-29T00:00:00Z"}},
+		{"a step as long as a day", "0 */24 * * *", "", "2027-01-01T05:00:00Z", []string{"2027-01-02T00:00:00Z", "2027-01-03T00:00:00Z"}},
+		{"a step as long as an hour", "*/60 * * * *", "", "2027-01-01T05:00:00Z", []string{"2027-01-01T06:00:00Z", "2027-01-01T07:00:00Z"}},
+		{"a step longer than its range", "5-10/120 * * * *", "", "2027-01-01T05:00:00Z", []string{"2027-01-01T05:05:00Z", "2027-01-01T06:05:00Z"}},
+		{"the week ends on Saturday", "0 0 * * 5/2", "", "2027-01-01T05:00:00Z", []string{"2027-01-08T00:00:00Z", "2027-01-15T00:00:00Z"}},
+		{"tabs and spaces", " 0\t2 * * * ", "", "2027-01-01T05:00:00Z", []string{"2027-01-02T02:00:00Z"}},
+		{"an interval below a second", "@every 10ms", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T00:00:01Z"}},
 		{"an interval", "@every 90m", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:30:00Z", "2027-01-01T03:00:00Z"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -57,7 +63,7 @@ func TestBadSchedulesAreRefused(t *testing.T) {
 	for _, tc := range [][3]string{
 		{"0 0 30 2 *", "", "never comes"},
 		{"0 2 * *", "", "spec.schedule"},
-		{"@every 0s", "", "at least 1s"},
+		{"*/0 * * * *", "", "spec.schedule"},
 		{"@daily", "Europe/Atlantis", "spec.timeZone"},
 	} {
 		_, err := parseSchedule(tc[0], tc[1])

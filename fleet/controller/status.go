@@ -29,55 +29,61 @@ const (
 	reasonUndoPending = "UndoPending"
 	reasonForced      = "Forced"
 	reasonFinished    = "Finished"
+	reasonNotStored   = "NotStored"
+	reasonNewMembers  = "NewMembers"
 )
 
-// verdict is a state with the Ready condition that goes with it.
-type verdict struct {
+// sweepState is a state with the Ready condition that goes with it.
+type sweepState struct {
 	state           v1.State
 	ready           metav1.ConditionStatus
 	reason, message string
 }
 
-func judgeLastRun(status *v1.SweepStatus) verdict {
+func stateAfterRun(status *v1.SweepStatus) sweepState {
 	switch message := describe(status); {
 	case status.LastRun.Error != "":
-		return verdict{v1.StateError, metav1.ConditionFalse, reasonFailed, message}
+		return sweepState{v1.StateError, metav1.ConditionFalse, reasonFailed, message}
 	case status.Unfinished > 0:
-		return verdict{v1.StateWarning, metav1.ConditionFalse, reasonUnfinished, message}
+		return sweepState{v1.StateWarning, metav1.ConditionFalse, reasonUnfinished, message}
 	case status.NeedUndo > 0:
-		return verdict{v1.StateWarning, metav1.ConditionFalse, reasonUndoPending, message + ". " + describeUndo(status)}
+		return sweepState{v1.StateWarning, metav1.ConditionFalse, reasonUndoPending, message + ". " + describeUndo(status)}
 	case status.Forced > 0:
-		return verdict{v1.StateWarning, metav1.ConditionTrue, reasonForced, message}
+		return sweepState{v1.StateWarning, metav1.ConditionTrue, reasonForced, message}
 	default:
-		return verdict{v1.StateReady, metav1.ConditionTrue, reasonFinished, message}
+		return sweepState{v1.StateReady, metav1.ConditionTrue, reasonFinished, message}
 	}
 }
 
-func judge(sweep *v1.Sweep, invalid error) verdict {
+func stateOf(sweep *v1.Sweep, invalid error) sweepState {
 	switch status := &sweep.Status; {
 	case !sweep.DeletionTimestamp.IsZero():
-		return verdict{v1.StateDeleting, metav1.ConditionFalse, reasonDeleting, "Stopping the run"}
+		return sweepState{v1.StateDeleting, metav1.ConditionFalse, reasonDeleting, "Stopping the run"}
 	case invalid != nil:
-		return verdict{v1.StateError, metav1.ConditionFalse, reasonInvalidSpec, oneLine(invalid.Error())}
+		return sweepState{v1.StateError, metav1.ConditionFalse, reasonInvalidSpec, inSweepTerms(invalid.Error())}
 	case status.CurrentRun != nil:
-		return verdict{v1.StateProcessing, metav1.ConditionUnknown, reasonRunning, underWay(status.CurrentRun)}
+		return sweepState{v1.StateProcessing, metav1.ConditionUnknown, reasonRunning, underWay(status.CurrentRun)}
 	case status.LastRun != nil:
-		return judgeLastRun(status)
+		return stateAfterRun(status)
 	case sweep.Spec.Suspend:
-		return verdict{v1.StateReady, metav1.ConditionTrue, reasonSuspended, "Suspended before the first run"}
+		return sweepState{v1.StateReady, metav1.ConditionTrue, reasonSuspended, "Suspended before the first run"}
 	default:
-		return verdict{v1.StateReady, metav1.ConditionTrue, reasonScheduled, "Waiting for the first tick"}
+		return sweepState{v1.StateReady, metav1.ConditionTrue, reasonScheduled, "Waiting for the first tick"}
 	}
 }
 
 func underWay(run *v1.Run) string {
-	return fmt.Sprintf("Run %d (%s mode) is under way; its trigger is %s", run.Number, run.Mode, run.Trigger)
+	return sentences(fmt.Sprintf("Run %d (%s mode) is under way; its trigger is %s", run.Number, run.Mode, run.Trigger),
+		oneLine(describeRequest(run, maxListed)))
 }
 
 // setState derives the state and the conditions from the rest of the status.
 func setState(sweep *v1.Sweep, invalid error) {
-	status, v := &sweep.Status, judge(sweep, invalid)
+	status, v := &sweep.Status, stateOf(sweep, invalid)
 	status.State, status.ObservedGeneration, status.Policy = v.state, sweep.Generation, cmp.Or(sweep.Spec.Policy.Name, inlinePolicy)
+	if status.CurrentRun == nil {
+		status.Progress = v1.Progress{Finished: status.Finished, Unfinished: status.Unfinished, Forced: status.Forced}
+	}
 
 	running := metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonIdle}
 	if status.CurrentRun != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -16,86 +15,79 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
-// undoReport is the engine's report of an undo. Nothing needs it afterwards, since an undo can be done twice.
-const undoReport = ".undo.json"
-
-// undoEarlier puts back the webhooks that earlier runs left bypassed, and returns the entries that are done with.
-// A run sees to those of the report that it continues by itself.
-func undoEarlier(ctx context.Context, hub *Options, reports folder, status *v1.SweepStatus) (done []v1.PendingUndo) {
+// undoEarlier puts back the webhooks that earlier runs left bypassed, and returns the entries that are still pending.
+// It leaves out the report that the current run continues, because a retry undoes those itself.
+func undoEarlier(ctx context.Context, opts *Options, reports folder, status *v1.SweepStatus) []v1.PendingUndo {
+	pending := earlierUndo(reports, status)
 	if status.CurrentRun.Mode != v1.ModeRun {
-		return nil
+		return pending
 	}
 	byReport := map[string][]string{}
-	for _, p := range status.PendingUndo {
+	for _, p := range pending {
 		if p.Report != status.CurrentRun.Continues {
 			byReport[p.Report] = append(byReport[p.Report], p.Cluster)
 		}
 	}
 	for name, clusters := range byReport {
-		left, err := undo(ctx, hub, reports, name, clusters)
-		if err != nil {
-			zerolog.Ctx(ctx).Warn().Err(err).Str("report", name).Msg("could not put back the webhooks of an earlier run")
+		log := zerolog.Ctx(ctx).With().Str("report", name).Logger()
+		failed, err := undo(ctx, opts, reports.path(name), clusters)
+		if !reports.has(name) {
+			log.Warn().Strs("members", clusters).Msg("the report is gone: take its bypasses out by hand")
+		} else if err != nil {
+			log.Warn().Err(err).Msg("could not put back the webhooks of an earlier run")
 			continue
 		}
-		for _, cluster := range clusters {
-			if !left.Has(cluster) {
-				done = append(done, v1.PendingUndo{Cluster: cluster, Report: name})
-			}
+		for cluster, err := range failed {
+			log.Warn().Str("member", cluster).Err(err).Msg("could not put back the webhooks of an earlier run")
 		}
+		pending = slices.DeleteFunc(pending, func(p v1.PendingUndo) bool {
+			return p.Report == name && (failed[p.Cluster] == nil || errors.Is(failed[p.Cluster], inventory.ErrGone))
+		})
 	}
-	return done
+	return pending
 }
 
-// undo returns the clusters on which a report's bypass may still be in place, and can still be taken out.
-func undo(ctx context.Context, hub *Options, reports folder, name string, clusters []string) (left sets.Set[string], _ error) {
-	left = sets.New[string]()
-	earlier, err := report.Load(reports.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		zerolog.Ctx(ctx).Warn().Str("report", name).Strs("members", clusters).Msg("the report is gone: take its bypasses out by hand")
-		return left, nil
-	} else if err != nil {
+func undo(ctx context.Context, opts *Options, path string, clusters []string) (failed map[string]error, _ error) {
+	earlier, err := report.Load(path)
+	if err != nil {
 		return nil, err
 	}
-	path := reports.path(undoReport)
-	engine, err := reopenEngine(hub, earlier, fleet.Options{ReportPath: path})
+	engine, err := reopenEngine(opts, earlier, fleet.Options{})
 	if err != nil {
 		return nil, err
 	}
 	defer engine.Inventory.Close()
-	listed, err := engine.Inventory.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	clusters = slices.DeleteFunc(slices.Clone(clusters), func(cluster string) bool {
-		return !slices.ContainsFunc(listed, func(m inventory.Member) bool { return m.Name == cluster })
-	})
-	if len(clusters) == 0 {
-		return left, nil
-	}
+	return engine.Undo(ctx, earlier, clusters)
+}
 
-	// A retry puts a bypass back even in a member that it passes over, and then does nothing else there.
-	earlier.Mode, earlier.Selection.Exclude = report.ModeRun, clusters
-	if err := removeReport(path); err != nil {
-		return nil, err
+// earlierUndo returns the bypasses that the runs before the current one may have left. A Sweep's first run looks for
+// them in the folder, where an earlier Sweep of the same name may have left reports.
+func earlierUndo(reports folder, status *v1.SweepStatus) (pending []v1.PendingUndo) {
+	if status.LastRun != nil {
+		return slices.Clone(status.PendingUndo)
 	}
-	after, err := engine.Retry(ctx, earlier, fleet.RetryOptions{Names: clusters})
-	if err != nil {
-		return nil, err
-	}
-	for i := range after.Clusters {
-		if member := &after.Clusters[i]; member.NeedsUndo() {
-			left.Insert(member.Name)
+	names, _ := reports.list() // What cannot be read is not pruned either.
+	for _, name := range names {
+		if earlier, err := report.Load(reports.path(name)); err == nil && name != status.CurrentRun.Report {
+			pending = append(pending, pendingUndoOf(name, earlier)...)
 		}
 	}
-	return left, removeReport(path)
+	return pending
+}
+
+func pendingUndoOf(name string, r *report.Report) (pending []v1.PendingUndo) {
+	for i := range r.Clusters {
+		if member := &r.Clusters[i]; member.NeedsUndo() {
+			pending = append(pending, v1.PendingUndo{Cluster: member.Name, Report: name})
+		}
+	}
+	return pending
 }
 
 // trackUndo brings the list of bypasses up to date with a run that has ended.
-func trackUndo(status *v1.SweepStatus, run *v1.Run, e *ending) {
-	status.PendingUndo = slices.DeleteFunc(status.PendingUndo, func(p v1.PendingUndo) bool {
-		return slices.Contains(e.undone, p) || e.report != "" && p.Report == run.Continues
-	})
-	status.PendingUndo = append(status.PendingUndo, e.pendingUndo...)
+func trackUndo(status *v1.SweepStatus, run *v1.Run, res *runResult) {
+	carriedOver := func(p v1.PendingUndo) bool { return res.report != "" && p.Report == run.Continues }
+	status.PendingUndo = append(slices.DeleteFunc(slices.Clone(res.earlierUndo), carriedOver), res.pendingUndo...)
 	clusters := sets.New[string]()
 	for _, p := range status.PendingUndo {
 		clusters.Insert(p.Cluster)

@@ -48,7 +48,7 @@ func Load(path string) (*Report, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
-	decode := decodeReport
+	decode := Read
 	if strings.HasSuffix(path, journalSuffix) {
 		decode = replay
 	}
@@ -59,7 +59,8 @@ func Load(path string) (*Report, error) {
 	return r, nil
 }
 
-func decodeReport(from io.Reader) (*Report, error) {
+// Read reads a report, but not a journal, from a stream.
+func Read(from io.Reader) (*Report, error) {
 	in := newInput(from)
 	r, err := in.report()
 	if err != nil {

@@ -134,7 +134,7 @@ func (b endless) Read(p []byte) (int, error) {
 
 func TestAStreamThatNeverEndsIsRefusedEarly(t *testing.T) {
 	for start, rest := range map[string]endless{"": 0, " ": ' ', "[": '[', `{"kind": "`: 'a', `{"summary": {"clean": `: '1'} {
-		for _, decode := range []func(io.Reader) (*Report, error){decodeReport, replay} {
+		for _, decode := range []func(io.Reader) (*Report, error){Read, replay} {
 			stream := &io.LimitedReader{R: io.MultiReader(strings.NewReader(start), rest), N: 4 * maxTokenBytes}
 			_, err := decode(stream)
 			require.ErrorContains(t, err, "not a report", start)
@@ -175,7 +175,7 @@ func FuzzReplay(f *testing.F) {
 		}
 		var saved bytes.Buffer
 		require.NoError(t, r.Encode(&saved))
-		_, err = decodeReport(&saved)
+		_, err = Read(&saved)
 		require.NoError(t, err, "what a journal gives can be saved, and read again")
 	})
 }

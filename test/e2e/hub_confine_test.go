@@ -97,7 +97,8 @@ func TestHubRunsNoCommandAndReadsNoFileForAMember(t *testing.T) {
 func TestHubReadsNoFileForASweepThatTheSchemaLetThrough(t *testing.T) {
 	t.Parallel()
 	f := newFixtureWithOwnHub(t, 1)
-	f.hub.Install(sandbox.CRD{Name: hubSweeps, Kind: v1.Kind})
+	f.hub.Install(sandbox.CRD{Name: hubSweeps, Kind: v1.Kind}, sandbox.CRD{Name: hubRetries, Kind: v1.RetryKind},
+		sandbox.CRD{Name: hubReports, Kind: v1.ReportKind}, sandbox.CRD{Name: hubOrphans, Kind: v1.OrphanRecordKind})
 	f.launchHub([]string{"hub", "--leader-elect=false"})
 	policy := f.cli.WriteFile("policy.yaml", "{apiVersion: fleetsweep.io/v1, kind: Policy, metadata: {name: a}, spec: {steps: [{name: a, delete: [{resource: pods, all: true}]}]}}")
 	manifest := f.cli.WriteFile("manifest.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, namespace: default}\n")

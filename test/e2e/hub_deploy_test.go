@@ -41,10 +41,14 @@ func (f *fixture) applyChart(values ...string) {
 }
 
 // startChartHub does what a kubelet would: it runs the Deployment's command line as its ServiceAccount.
-func (f *fixture) startChartHub() *hubProcess {
+// A hook, if there is one, sees its requests.
+func (f *fixture) startChartHub(hook ...sandbox.Hook) *hubProcess {
 	f.t.Helper()
 	pod := hubDecode[appsv1.Deployment](f, f.hub.Get("deployments.apps", "fleetsweep")).Spec.Template.Spec
 	account := f.hub.ServiceAccount(f.hub.Namespace, pod.ServiceAccountName)
+	for _, h := range hook {
+		account = account.Via(f.hub.Link(h))
+	}
 	hub := f.launchHub(append(pod.Containers[0].Args, "--kubeconfig", account.KubeconfigFile(f.t)))
 	for _, probe := range []*corev1.Probe{pod.Containers[0].LivenessProbe, pod.Containers[0].ReadinessProbe} {
 		code, _ := hub.get(probe.HTTPGet.Path)
@@ -53,8 +57,11 @@ func (f *fixture) startChartHub() *hubProcess {
 	return hub
 }
 
+// hubRefusals returns the controller's requests that RBAC refused.
 func (f *fixture) hubRefusals() []string {
-	return f.hub.Audit().Where(func(r sandbox.Request) bool { return r.Code == http.StatusForbidden }).Strings()
+	return f.hub.Audit().Where(func(r sandbox.Request) bool {
+		return r.Code == http.StatusForbidden && strings.HasSuffix(r.User, ":fleetsweep")
+	}).Strings()
 }
 
 // admitAsRestricted has the server judge a Pod by the restricted Pod Security Standard.
@@ -135,13 +142,17 @@ stringData: {config: %q}`, f.member.Kubeconfig())
 	assert.Empty(t, f.hubRefusals())
 }
 
-func TestHubChartIsValidWithEveryOption(t *testing.T) {
-	t.Parallel()
-	f := newFixtureWithOwnHub(t, 0)
+func (f *fixture) installPrometheusKinds() {
 	f.hub.Install(
 		sandbox.CRD{Name: "servicemonitors.monitoring.coreos.com", Kind: "ServiceMonitor"},
 		sandbox.CRD{Name: "prometheusrules.monitoring.coreos.com", Kind: "PrometheusRule"},
 	)
+}
+
+func TestHubChartIsValidWithEveryOption(t *testing.T) {
+	t.Parallel()
+	f := newFixtureWithOwnHub(t, 0)
+	f.installPrometheusKinds()
 	f.applyChart("serviceMonitor.enabled=true", "serviceMonitor.labels.release=a", "alerts.enabled=true", "alerts.labels.release=a",
 		"replicas=2", "persistence.accessMode=ReadWriteMany", "persistence.storageClassName=shared", "rbac.sources={secrets,kyma,capi,argocd}",
 		"rbac.extraRules[0].apiGroups={apps}", "rbac.extraRules[0].resources={deployments}", "rbac.extraRules[0].verbs={list}",
@@ -188,7 +199,8 @@ func TestScheduledSweepPage(t *testing.T) {
 	t.Parallel()
 	f := newFixtureWithOwnHub(t, 1)
 	f.member.StartControllers()
-	f.member.CreateNamespace("preview-1")
+	f.member.Create(withFinalizers(sandbox.NewObject("v1", "ConfigMap", "preview-1", "held"), "example.com/held"))
+	f.installPrometheusKinds()
 	notified := make(chan struct{}, 8)
 	webhook := f.serveHubWebhook(func(http.ResponseWriter, *http.Request) { notified <- struct{}{} })
 	page := f.openPage("docs/scheduled-sweep.md")
@@ -197,23 +209,27 @@ func TestScheduledSweepPage(t *testing.T) {
 	f.cli.WriteFile("dev-1.kubeconfig", string(f.member.Kubeconfig()))
 	f.cli.Env = append(f.cli.Env, "IMAGE=fleetsweep", "WEBHOOK_URL="+webhook.URL)
 
-	page.skip("docker build")
+	page.skip("make image")
 	page.run("helm install").exits(0)
 	f.hub.Namespace = "fleet"
 	f.startChartHub()
+	page.run("create rolebinding").exits(0)
 	page.run("create secret generic dev-1").exits(0)
-	page.run("kind: Sweep", "olderThan: 7d", "olderThan: 1ms").exits(0)
+	page.run("kind: Sweep", "olderThan: 7d", "olderThan: 1ms", "  selector:", "  wait: 100ms\n  selector:").exits(0)
 	assert.Regexp(t, `old-previews +inline +plan .* Ready`, page.run("fleetsweep.io/run").exits(0).Stdout)
-	fetched := page.run("exec deploy/fleetsweep", "kubectl -n fleet exec deploy/fleetsweep -- ", "", " /reports", " "+f.hubStateDir()).exits(0)
-	fetched.reportPath = filepath.Join(f.cli.Home, "last.json")
-	assert.Equal(t, result.Planned, fetched.cluster("dev-1").Outcome)
+	assert.Contains(t, page.run("sweepreports").exits(0).Stdout, "old-previews")
 	assert.Empty(t, f.member.Audit().Writes())
 
 	page.run("sweep-webhook").exits(0)
-	page.run(`"mode": "run"`).exits(0)
-	assert.True(t, f.member.Gone("namespaces", "preview-1"))
+	page.run("alerts.enabled").exits(0)
+	assert.True(t, f.hub.Exists("prometheusrules.monitoring.coreos.com", "fleetsweep"))
+	assert.Regexp(t, `old-previews +inline +run .* Warning`, page.run(`"mode": "run"`).exits(0).Stdout)
 	sandbox.Eventually(t, "a notification", func() bool { return len(notified) > 0 })
-	page.run("fleetsweep.io/retry").exits(0)
+
+	assert.Contains(t, page.run("fleetsweep retry").exits(1).Stdout, "stuck")
+	assert.Contains(t, page.run("--force").exits(0).Stdout, "name: held")
+	assert.True(t, f.member.Gone("namespaces", "preview-1"))
+	assert.Contains(t, page.run("delete orphanrecords").exits(0).Stdout, "deleted")
 	page.run("suspend").exits(0)
 	assert.Empty(t, f.hubRefusals())
 }

@@ -21,7 +21,10 @@ import (
 )
 
 const (
-	hubSweeps = "sweeps.fleetsweep.io"
+	hubSweeps  = "sweeps.fleetsweep.io"
+	hubRetries = "sweepretries.fleetsweep.io"
+	hubReports = "sweepreports.fleetsweep.io"
+	hubOrphans = "orphanrecords.fleetsweep.io"
 	// hubSweep is the name of a test's one Sweep.
 	hubSweep = "tidy"
 	// hubPolicy removes what hubLitter makes.
@@ -49,7 +52,12 @@ type hubProcess struct {
 }
 
 func (f *fixture) installSweeps() {
-	f.hub.ApplyFile(filepath.Join(sandbox.Root(f.t), "deploy/chart/crds/fleetsweep.io_sweeps.yaml"))
+	f.t.Helper()
+	files, err := filepath.Glob(filepath.Join(sandbox.Root(f.t), "deploy/chart/crds/*.yaml"))
+	require.NoError(f.t, err)
+	for _, file := range files {
+		f.hub.ApplyFile(file)
+	}
 }
 
 func (f *fixture) hubStateDir() string { return filepath.Join(f.cli.Home, "reports") }
@@ -151,6 +159,13 @@ func (f *fixture) sweepStatus() *v1.SweepStatus {
 func (f *fixture) awaitRun(number int64) *v1.SweepStatus {
 	f.t.Helper()
 	return f.awaitStatus(fmt.Sprint("the end of run ", number), func(s *v1.SweepStatus) bool { return s.LastRun != nil && s.LastRun.Number >= number })
+}
+
+// runSweep asks for a run, which will have this number, and waits for its end.
+func (f *fixture) runSweep(number int64) *v1.SweepStatus {
+	f.t.Helper()
+	f.annotateSweep(v1.RunAnnotation, fmt.Sprint(number))
+	return f.awaitRun(number)
 }
 
 func (f *fixture) hubReportPath(name string) string {

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
@@ -18,7 +20,7 @@ import (
 // HUB_LEAK_MEMBERS sets the size of the fleet.
 func TestHubHoldsNothingBetweenScheduledRuns(t *testing.T) {
 	t.Parallel()
-	const runs = 20
+	const runs, history = 20, 3
 	members, err := strconv.Atoi(cmp.Or(os.Getenv("HUB_LEAK_MEMBERS"), "50"))
 	require.NoError(t, err)
 	f := newFixture(t, 1)
@@ -29,7 +31,7 @@ func TestHubHoldsNothingBetweenScheduledRuns(t *testing.T) {
 	}
 	f.hub.Create(secrets...)
 	hub := f.startHub()
-	spec := fmt.Sprintf(`%s, selector: endpoint, mode: run, maxClusters: %d, history: 3, schedule: "@every 1s"`, hubPolicy, members)
+	spec := fmt.Sprintf(`%s, selector: endpoint, mode: run, maxClusters: %d, history: %d, schedule: "@every 1s"`, hubPolicy, members, history)
 
 	// restAfter lets the schedule run up to a number, and returns when no socket to a member is open.
 	restAfter := func(number int64) {
@@ -61,4 +63,19 @@ func TestHubHoldsNothingBetweenScheduledRuns(t *testing.T) {
 		})
 		t.Logf("%s: %.0f before, %.0f after", series, before[series], now)
 	}
+
+	files, err := os.ReadDir(f.hubReportPath(""))
+	require.NoError(t, err)
+	assert.Len(t, files, 2*history+2, "each report with its list of orphans, the link to the latest, and the selected members")
+	count := func(resource string) int {
+		list, err := f.hub.Resource(resource).Namespace(f.hub.Namespace).List(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		return len(list.Items)
+	}
+	assert.Equal(t, history, count(hubReports))
+	assert.Zero(t, count(hubOrphans))
+	// The server expires events after an hour.
+	events := count("events")
+	assert.LessOrEqual(t, events, 1+2*int(f.sweepStatus().LastRun.Number))
+	t.Logf("files: %d, SweepReports: %d, events: %d", len(files), count(hubReports), events)
 }

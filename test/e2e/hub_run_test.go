@@ -39,7 +39,7 @@ func TestHubReportsAStuckMemberAndForcesItOnRequest(t *testing.T) {
 	assert.Nil(t, status.LastSuccess)
 	assert.Contains(t, f.awaitEvent("Started"), "run-request")
 	assert.Contains(t, f.awaitEvent("Unfinished"), "1 stuck")
-	assert.Regexp(t, `POLICY +MODE +SCHEDULE +STATE +LAST RUN +FINISHED +UNFINISHED +FORCED +AGE\n`+
+	assert.Regexp(t, `POLICY +MODE +SCHEDULE +STATE +LAST RUN +FINISHED +UNFINISHED +FORCED +REMAINING +ORPHANS +AGE\n`+
 		`tidy +inline +run +@yearly +Warning +\w+ +0 +2 +0 `, f.hubKubectl("", "get", "sweeps").Stdout)
 
 	f.applySweep(spec + ", force: true")
@@ -152,7 +152,7 @@ func TestHubRetryLeavesAMemberThatIsNoLongerSelectedThoughItsEntryIsGone(t *test
 func TestHubReportsABypassUntilALaterRunHasPutItBack(t *testing.T) {
 	t.Parallel()
 	const webhooks = "validatingwebhookconfigurations"
-	f := newFixture(t, 1)
+	f := newFixtureWithOwnHub(t, 1)
 	held := hubLitter(f.member, "held", "example.com/held")
 	f.member.AddWebhook(sandbox.Webhook{Name: "gone", Resource: "configmaps", Operations: "UPDATE"})
 	isBypassed := func() bool {
@@ -165,12 +165,12 @@ func TestHubReportsABypassUntilALaterRunHasPutItBack(t *testing.T) {
 		}
 	})
 	f.hub.Register(f.member.Name, link.Access)
-	f.startHub()
+	f.applyChart()
+	f.startChartHub()
 	spec := strings.Replace(hubRun, "force: {", "force: {webhooks: [gone], ", 1) + `, force: true, wait: 100ms, history: 1, schedule: "@yearly"`
 	run := func(number int64, spec string) *v1.SweepStatus {
 		f.applySweep(spec)
-		f.annotateSweep(v1.RunAnnotation, fmt.Sprint(number))
-		return f.awaitRun(number)
+		return f.runSweep(number)
 	}
 	pending := []v1.PendingUndo{{Cluster: "member-1", Report: run(1, spec).LastRun.Report}}
 	require.True(t, f.member.Gone("configmaps", held))
@@ -180,18 +180,26 @@ func TestHubReportsABypassUntilALaterRunHasPutItBack(t *testing.T) {
 	assert.Equal(t, v1.StateWarning, status.State)
 	assert.Equal(t, pending, status.PendingUndo)
 	assert.EqualValues(t, 1, status.NeedUndo)
+	assert.FileExists(t, f.hubReportPath(pending[0].Report))
+
+	// A new Sweep of the same name takes the bypass over.
+	f.hub.Delete(hubSweeps, hubSweep)
+	f.hub.WaitGone(hubSweeps, hubSweep)
+	assert.Equal(t, pending, run(1, spec).PendingUndo)
 
 	link.SetHook(nil)
-	assert.Equal(t, pending, run(3, hubPolicy+`, all: true, schedule: "@yearly"`).PendingUndo)
+	assert.Equal(t, pending, run(2, hubPolicy+`, all: true, schedule: "@yearly"`).PendingUndo)
 	require.True(t, isBypassed(), "plan mode writes nothing")
 
 	// The earlier run's steps do not act again.
 	litter := hubLitter(f.member, "new")
-	status = run(4, spec+", exclude: [member-1]")
+	status = run(3, spec+", exclude: [member-1]")
 	assert.False(t, isBypassed())
 	assert.True(t, f.member.Alive("configmaps", litter))
 	assert.Equal(t, v1.StateReady, status.State)
 	assert.Zero(t, status.NeedUndo)
+	assert.NoFileExists(t, f.hubReportPath(pending[0].Report), "it is beyond the history, and no longer needed")
+	assert.Empty(t, f.hubRefusals())
 }
 
 func TestHubRetriesARunAsAPlanOnceTheModeIsPlan(t *testing.T) {
@@ -270,7 +278,7 @@ func TestHubStartsNothingForASweepThatIsWrong(t *testing.T) {
 		`policy: {steps: [{name: a, delete: [{resource: pods, where: "1 +"}]}]}, all: true`: "spec.policy.steps[0].delete[0].where",
 		hubRun + ", olderThan: 0s":                           "more than zero",
 		hubRun + `, schedule: "0 0 30 2 *"`:                  "never comes",
-		hubPolicy + ", all: true, mode: run, maxClusters: 1": "max-clusters",
+		hubPolicy + ", all: true, mode: run, maxClusters: 1": "spec.maxClusters is 1",
 		hubPolicy + ", selector: no-such-label":              "no member",
 	} {
 		f.applySweep(spec)

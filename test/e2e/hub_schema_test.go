@@ -67,6 +67,8 @@ func TestHubSchemaRefusesABadSweep(t *testing.T) {
 	for _, spec := range []string{
 		named + `selector: "a.io/b=c, d != e,!f,g,h in (i, j),k notin (l),m=="`,
 		valid + `schedule: "*/15 0-6,22 1 JAN-mar sun", timeZone: America/Argentina/Buenos_Aires`,
+		valid + `schedule: "*/120\t007 ? * 1,,2 "`,
+		valid + `schedule: "@every 1.5h"`,
 		valid + `schedule: "@every 1h30m", maxFailures: 5%, waves: "1, 10%,100%"`,
 		steps(`"on": hub, delete: [{resource: pods, all: true}]`),
 	} {

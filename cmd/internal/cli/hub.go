@@ -26,16 +26,17 @@ func newHubCommand() *cobra.Command {
 		Short: "Run the Sweep objects of one namespace, on their schedules",
 		Long: `Run the Sweep objects of one namespace, on their schedules.
 
-The hub reads the inventory in that namespace, and a Sweep reaches no other. It needs
-the CRD in deploy/chart/crds; the chart in deploy/chart installs both in a cluster.
+This is the controller. It reads the inventory in that namespace, and in those that
+--inventory-namespaces lists. It needs the CRDs in deploy/chart/crds; the chart in
+deploy/chart installs both in a cluster.
 
-A signal stops the runs gracefully, and the next hub finishes them. The exit code is
+A signal stops the runs gracefully, and the next controller finishes them. The exit code is
 then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 		Example: `  # Run the Sweeps in the namespace fleet, from outside the cluster
   fleetsweep hub -n fleet --state-dir reports
 
   # Read the last report of the Sweep "nightly"
-  fleetsweep report reports/fleet/nightly/latest.json`,
+  fleetsweep report sweep/nightly -n fleet`,
 		Args:              exactArgs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -64,10 +65,11 @@ then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 	pace.add(cmd)
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.VarP(textValue(&hub.Namespace), "namespace", "n", "the namespace of the Sweeps and their inventory")
+		flags.Var(listValue(&hub.InventoryNamespaces, verbatim), "inventory-namespaces", "other namespaces whose inventory a Sweep may ask to read (repeatable)")
 		flags.Var(parsedValue(&hub.StateDir, "folder", expandHome), "state-dir", "folder for the Sweeps' reports (default: fleetsweep/hub in the user's state folder)")
 		flags.Var(textValue(&hub.Address), "listen", "address of /metrics, /healthz and /readyz")
 		flags.BoolVar(&leaderElect, "leader-elect", true, "act only while holding the namespace's lease")
-		flags.Var(durationValue(&hub.LeaseDuration), "lease-duration", "how long a standby waits for a hub that has died")
+		flags.Var(durationValue(&hub.LeaseDuration), "lease-duration", "how long a standby waits for a controller that has died")
 	})
 	return cmd
 }

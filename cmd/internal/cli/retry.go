@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -13,26 +14,49 @@ import (
 
 func newRetryCommand(logs *logging) *cobra.Command {
 	s, access, named := &sweep{logs: logs}, &accessFlags{}, &nameFlags{}
-	var dryRun bool
+	var (
+		dryRun    bool
+		namespace string
+	)
 	cmd := &cobra.Command{
-		Use:   "retry REPORT.json",
+		Use:   "retry REPORT.json | sweep/NAME",
 		Short: "Take up the members that did not finish, or those named",
 		Long: `Take up the members of a report that did not finish, or those named.
 
 The policy, the inventory and the pinning come from the report; --force never does.
 A run that was killed is read from its journal, and a retry of a plan plans again.
-The new report carries over every member and decision, so it is the whole story.`,
+The new report carries over every member and decision, so it is the whole story.
+
+With sweep/NAME, the controller retries the last report of that Sweep, once, with the
+Sweep's brakes. You need no credentials for the members. The command waits for the
+result; Ctrl-C or --timeout withdraws the request. --force needs --cluster and --reason.`,
 		Example: `  # Try the unfinished members again
   fleetsweep retry run.json --report retry.json
 
   # See what force would strip and leave behind, then force two members
   fleetsweep retry retry.json --dry-run
-  fleetsweep retry retry.json --cluster trial-7,trial-9 --force --wait 0s --yes`,
+  fleetsweep retry retry.json --cluster trial-7,trial-9 --force --wait 0s --yes
+
+  # Have the controller force one member of the Sweep "nightly"
+  fleetsweep retry sweep/nightly -n fleet --cluster trial-7 --force --reason INC-42`,
 		Args:              exactArgs("REPORT.json"),
 		ValidArgsFunction: completeReports,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, err := named.read(cmd)
 			if err != nil {
+				return err
+			}
+			if name, ok := sweepName(args[0]); ok {
+				if dryRun {
+					return errors.New("--dry-run is not for sweep/NAME: `report sweep/NAME --cluster X` shows what holds a member")
+				}
+				c, err := newSweepClient(access, namespace, name)
+				if err != nil {
+					return err
+				}
+				return s.retrySweep(c, names)
+			}
+			if err := refuseFlags(cmd, "is for sweep/NAME: a report says where its inventory is", "namespace"); err != nil {
 				return err
 			}
 			previous, err := loadEnded(args[0])
@@ -50,8 +74,13 @@ The new report carries over every member and decision, so it is the whole story.
 	s.add(cmd)
 	s.addWriteFlags(cmd)
 	s.addNarrowingFlags(cmd, named)
+	addSweepNamespaceFlag(cmd, &namespace)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing; show what is left, and what --force would strip")
 	return cmd
+}
+
+func (s *sweep) countRetried(previous *report.Report, names []string) int {
+	return s.countMembers(previous, names, func(o result.Outcome) bool { return len(names) > 0 || !o.Finished() })
 }
 
 func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error {
@@ -59,10 +88,9 @@ func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error
 		if err := s.checkConsent(); err != nil {
 			return err
 		}
-		members := s.countMembers(previous, options.Names, func(o result.Outcome) bool { return len(options.Names) > 0 || !o.Finished() })
 		if len(options.Names) == 0 && previous.Summary.Unfinished() == 0 {
 			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. Name one with --cluster to take it up again.")
-		} else if err := s.confirm(previous, "Retry", members, options.Names...); err != nil {
+		} else if err := s.confirm(previous, "Retry", s.countRetried(previous, options.Names), options.Names...); err != nil {
 			return err
 		}
 	}

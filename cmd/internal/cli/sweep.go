@@ -75,14 +75,20 @@ func (s *sweep) execute(options fleet.Options, work job) (*report.Report, error)
 	return work(ctx, &fleet.Engine{Inventory: s.inventory, Policy: s.policy, Options: options})
 }
 
-// finish prints a report, and turns it into the exit code.
+// finish says where a report is stored, and shows it.
 func (s *sweep) finish(done *report.Report, path string, storing error) error {
+	if storing != nil {
+		return s.show(done, "", storing)
+	}
+	s.announce(done, path)
+	return s.show(done, path, nil)
+}
+
+// show prints a report, and turns it into the exit code. The path is empty if no file has the report.
+func (s *sweep) show(done *report.Report, path string, storing error) error {
 	out, write := s.cmd.OutOrStdout(), render.Write
 	options := s.output.options(out)
-	if storing == nil {
-		options.ReportPath = path
-		s.announce(done, path)
-	}
+	options.ReportPath = path
 	if options.Format == render.FormatTable {
 		write = render.Summary
 	}

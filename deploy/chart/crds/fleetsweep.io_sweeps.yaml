@@ -28,14 +28,20 @@ spec:
     - jsonPath: .status.lastRun.started
       name: Last run
       type: date
-    - jsonPath: .status.finished
+    - jsonPath: .status.progress.finished
       name: Finished
       type: integer
-    - jsonPath: .status.unfinished
+    - jsonPath: .status.progress.unfinished
       name: Unfinished
       type: integer
-    - jsonPath: .status.forced
+    - jsonPath: .status.progress.forced
       name: Forced
+      type: integer
+    - jsonPath: .status.progress.remaining
+      name: Remaining
+      type: integer
+    - jsonPath: .status.orphans
+      name: Orphans
       type: integer
     - jsonPath: .spec.suspend
       name: Suspend
@@ -103,8 +109,7 @@ spec:
                 type: boolean
               from:
                 default: secrets
-                description: From is the layout of the inventory, which is read in
-                  the Sweep's namespace.
+                description: From is the layout of the inventory.
                 enum:
                 - secrets
                 - kyma
@@ -113,12 +118,25 @@ spec:
                 type: string
               history:
                 default: 30
-                description: History is how many reports to keep. One with a webhook
-                  bypass that may still be in place is always kept.
+                description: |-
+                  History is how many reports to keep. One with a webhook bypass that may still be in place is always kept,
+                  and what force left behind stays in OrphanRecords.
                 format: int32
                 maximum: 10000
                 minimum: 1
                 type: integer
+              inventoryNamespaces:
+                description: |-
+                  InventoryNamespaces are the namespaces in which the inventory is read, and members are then named namespace/name.
+                  The controller must allow each but its own. The default is the Sweep's namespace, with plain names.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
               maxClusters:
                 description: MaxClusters refuses a run that selects more members.
                   It is required in run mode.
@@ -1165,12 +1183,8 @@ spec:
                 x-kubernetes-validations:
                 - message: write five cron fields such as "0 2 * * *", a word such
                     as @daily, or "@every 6h"; the zone goes into timeZone
-                  rule: self.matches(r'^((([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)(,(([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?))*
-                    +(([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)(,(([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?))*
-                    +(([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)(,(([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?))*
-                    +(([*?]|(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?)(/[1-9][0-9]?)?)(,(([*?]|(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?)(/[1-9][0-9]?)?))*
-                    +(([*?]|(0?[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-(0?[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?)(/[1-9][0-9]?)?)(,(([*?]|(0?[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-(0?[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?)(/[1-9][0-9]?)?))*|@(yearly|annually|monthly|weekly|daily|midnight|hourly)|@every
-                    ([0-9]{1,6}[hms])+)$')
+                  rule: self.matches(r'^(\s*,*([*?]|[+]?0*[0-5]?[0-9])(-([+]?0*[0-5]?[0-9]))?(/[+]?0*[1-9][0-9]*)?(,+([*?]|[+]?0*[0-5]?[0-9])(-([+]?0*[0-5]?[0-9]))?(/[+]?0*[1-9][0-9]*)?)*,*\s+,*([*?]|[+]?0*(1?[0-9]|2[0-3]))(-([+]?0*(1?[0-9]|2[0-3])))?(/[+]?0*[1-9][0-9]*)?(,+([*?]|[+]?0*(1?[0-9]|2[0-3]))(-([+]?0*(1?[0-9]|2[0-3])))?(/[+]?0*[1-9][0-9]*)?)*,*\s+,*([*?]|[+]?0*([1-9]|[12][0-9]|3[01]))(-([+]?0*([1-9]|[12][0-9]|3[01])))?(/[+]?0*[1-9][0-9]*)?(,+([*?]|[+]?0*([1-9]|[12][0-9]|3[01]))(-([+]?0*([1-9]|[12][0-9]|3[01])))?(/[+]?0*[1-9][0-9]*)?)*,*\s+,*([*?]|[+]?0*([1-9]|1[0-2])|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-([+]?0*([1-9]|1[0-2])|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?(/[+]?0*[1-9][0-9]*)?(,+([*?]|[+]?0*([1-9]|1[0-2])|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-([+]?0*([1-9]|1[0-2])|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?(/[+]?0*[1-9][0-9]*)?)*,*\s+,*([*?]|[+]?0*[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-([+]?0*[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?(/[+]?0*[1-9][0-9]*)?(,+([*?]|[+]?0*[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-([+]?0*[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?(/[+]?0*[1-9][0-9]*)?)*,*\s*|@(yearly|annually|monthly|weekly|daily|midnight|hourly)|@every
+                    ([0-9.]+(ns|us|µs|ms|s|m|h))+)$')
               secretKey:
                 description: SecretKey is the key of the kubeconfig in those Secrets.
                   The default is kubeconfig.
@@ -1230,7 +1244,7 @@ spec:
                 type: string
               waves:
                 description: Waves are cumulative shares of the members, such as "1,10%,100%".
-                  Each settles before the next.
+                  Each ends before the next starts.
                 maxLength: 256
                 pattern: ^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)(, *([1-9][0-9]{0,8}|([1-9][0-9]?|100)%))*$
                 type: string
@@ -1248,8 +1262,8 @@ spec:
             - message: 'secretSelector and secretKey go with from: secrets'
               rule: self.from == 'secrets' || !has(self.secretSelector) && !has(self.secretKey)
           status:
-            description: SweepStatus is all that the hub remembers about a Sweep,
-              besides its reports.
+            description: SweepStatus is what the controller remembers about a Sweep,
+              besides the files on its volume.
             properties:
               conditions:
                 items:
@@ -1326,6 +1340,10 @@ spec:
                   error:
                     description: Error says why the run could not be carried out.
                     type: string
+                  exclude:
+                    items:
+                      type: string
+                    type: array
                   finished:
                     format: date-time
                     type: string
@@ -1344,18 +1362,24 @@ spec:
                     description: Number counts a Sweep's runs from 1.
                     format: int64
                     type: integer
+                  reason:
+                    type: string
                   report:
                     description: |-
-                      Report is the name of the run's report, in the Sweep's folder on the hub's volume. If the run has ended without
+                      Report is the name of the run's report, in the Sweep's folder on the controller's volume. If the run has ended without
                       one, it is the report that the run was to continue, if any.
                     type: string
                   request:
-                    description: Request is the value of the annotation that asked
-                      for the run.
+                    description: Request is the value of the annotation, or the name
+                      of the SweepRetry, that asked for the run.
+                    type: string
+                  requestUID:
+                    description: RequestUID, Reason, Wait and Exclude are those of
+                      the SweepRetry.
                     type: string
                   restarts:
-                    description: Restarts counts how often a hub has taken the run
-                      up again.
+                    description: Restarts counts how often the run was resumed after
+                      a restart of the controller.
                     format: int32
                     type: integer
                   retry:
@@ -1371,6 +1395,11 @@ spec:
                     type: string
                   trigger:
                     description: Trigger is what started a run.
+                    type: string
+                  wait:
+                    maxLength: 32
+                    minLength: 1
+                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                     type: string
                 required:
                 - generation
@@ -1388,7 +1417,7 @@ spec:
                 format: int32
                 type: integer
               handled:
-                description: Handled is what the hub has acted on already.
+                description: Handled is what the controller has acted on already.
                 properties:
                   generation:
                     description: Generation is that of the spec with which the last
@@ -1421,6 +1450,10 @@ spec:
                   error:
                     description: Error says why the run could not be carried out.
                     type: string
+                  exclude:
+                    items:
+                      type: string
+                    type: array
                   finished:
                     format: date-time
                     type: string
@@ -1439,18 +1472,24 @@ spec:
                     description: Number counts a Sweep's runs from 1.
                     format: int64
                     type: integer
+                  reason:
+                    type: string
                   report:
                     description: |-
-                      Report is the name of the run's report, in the Sweep's folder on the hub's volume. If the run has ended without
+                      Report is the name of the run's report, in the Sweep's folder on the controller's volume. If the run has ended without
                       one, it is the report that the run was to continue, if any.
                     type: string
                   request:
-                    description: Request is the value of the annotation that asked
-                      for the run.
+                    description: Request is the value of the annotation, or the name
+                      of the SweepRetry, that asked for the run.
+                    type: string
+                  requestUID:
+                    description: RequestUID, Reason, Wait and Exclude are those of
+                      the SweepRetry.
                     type: string
                   restarts:
-                    description: Restarts counts how often a hub has taken the run
-                      up again.
+                    description: Restarts counts how often the run was resumed after
+                      a restart of the controller.
                     format: int32
                     type: integer
                   retry:
@@ -1466,6 +1505,11 @@ spec:
                     type: string
                   trigger:
                     description: Trigger is what started a run.
+                    type: string
+                  wait:
+                    maxLength: 32
+                    minLength: 1
+                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                     type: string
                 required:
                 - generation
@@ -1484,6 +1528,15 @@ spec:
                   of this run or an earlier one, may still be in place.
                 format: int32
                 type: integer
+              new:
+                description: New counts the members that the run before did not select,
+                  and NewClusters names the first of them.
+                format: int32
+                type: integer
+              newClusters:
+                items:
+                  type: string
+                type: array
               nextRetry:
                 description: NextRetry is when the unfinished members of the last
                   run are tried again.
@@ -1496,6 +1549,10 @@ spec:
                 type: string
               observedGeneration:
                 format: int64
+                type: integer
+              orphans:
+                description: Orphans counts the objects in the Sweep's OrphanRecords.
+                format: int32
                 type: integer
               pendingUndo:
                 description: |-
@@ -1517,6 +1574,29 @@ spec:
               policy:
                 description: Policy is the name of the built-in policy, or "inline".
                 type: string
+              progress:
+                description: Progress counts the members that the current run takes
+                  up or, between runs, those of the last report.
+                properties:
+                  finished:
+                    format: int32
+                    type: integer
+                  forced:
+                    format: int32
+                    type: integer
+                  remaining:
+                    description: Remaining members have no outcome yet.
+                    format: int32
+                    type: integer
+                  unfinished:
+                    format: int32
+                    type: integer
+                required:
+                - finished
+                - forced
+                - remaining
+                - unfinished
+                type: object
               state:
                 description: State sums up a Sweep in one word.
                 enum:

@@ -17,7 +17,7 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: No hub in {{ .Release.Namespace }} holds the lease, so no Sweep runs.
+            summary: No controller in {{ .Release.Namespace }} holds the lease, so no Sweep runs.
         - alert: FleetsweepSweepFailed
           expr: fleetsweep_sweep_state{ {{- $here }}, state="Error"} == 1
           for: 15m
@@ -35,6 +35,12 @@ spec:
           labels: {severity: info}
           annotations:
             summary: {{ $sweep }} has forced finalizers, so things may live on outside the members.
+        - alert: FleetsweepOrphans
+          expr: fleetsweep_orphans{ {{- $here -}} } > 0
+          for: {{ .Values.alerts.orphansFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: {{ $sweep }} has orphans that nobody has dismissed; fleetsweep report --left-behind lists them.
         - alert: FleetsweepBypassInPlace
           expr: fleetsweep_last_run_members_needing_undo{ {{- $here -}} } > 0
           labels: {severity: critical}

@@ -4,7 +4,7 @@ kind: PersistentVolumeClaim
 metadata:
   {{- include "fleetsweep.metadata" . | nindent 2 }}
   annotations:
-    # The reports are the only record of what was forced.
+    # The reports hold what it takes to finish a run, and to put a bypassed webhook back.
     helm.sh/resource-policy: keep
 spec:
   accessModes: [{{ .Values.persistence.accessMode }}]

@@ -24,10 +24,10 @@ spec:
       serviceAccountName: fleetsweep
       # The variables for a Service named fleetsweep would look like settings.
       enableServiceLinks: false
-      # The hub gives its runs 50 seconds to undo their bypasses and store their reports.
+      # The controller gives its runs 50 seconds to undo their bypasses and store their reports.
       terminationGracePeriodSeconds: 60
       securityContext: {{ toJson .Values.podSecurityContext }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "imagePullSecrets" "initContainers" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
@@ -42,11 +42,17 @@ spec:
             - --state-dir=/reports
             - --listen=:8080
             - --log-format=json
+            {{- with .Values.inventoryNamespaces }}
+            - --inventory-namespaces={{ join "," . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           {{- with .Values.env }}
           env: {{ toJson . }}
+          {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
           {{- end }}
           ports:
             - {name: http, containerPort: 8080}
@@ -64,6 +70,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: reports, mountPath: /reports}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - name: reports
           {{- if .Values.persistence.enabled }}
@@ -72,3 +81,6 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}

@@ -1,9 +1,11 @@
 {{- $sources := .Values.rbac.sources }}
-{{- $recordVerbs := ternary "[get, list, watch, patch]" "[get, list]" .Values.rbac.markMembers }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "fleetsweep.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -14,8 +16,18 @@ rules:
     resources: [sweeps]
     verbs: [get, list, watch, patch]
   - apiGroups: [fleetsweep.io]
-    resources: [sweeps/status]
+    resources: [sweeps/status, sweepretries/status]
     verbs: [patch]
+  - apiGroups: [fleetsweep.io]
+    resources: [sweepretries]
+    verbs: [list, watch, delete]
+  - apiGroups: [fleetsweep.io]
+    resources: [sweepreports]
+    verbs: [list, create, delete]
+  # Only a person dismisses an orphan.
+  - apiGroups: [fleetsweep.io]
+    resources: [orphanrecords]
+    verbs: [list, watch, create]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -26,26 +38,7 @@ rules:
     resources: [leases]
     resourceNames: [fleetsweep-hub]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [secrets]
-    {{- if or (has "secrets" $sources) (has "argocd" $sources) }}
-    verbs: {{ $recordVerbs }}
-    {{- else if has "kyma" $sources }}
-    # The Secrets are listed on a hub that has no Runtime kind.
-    verbs: [get, list]
-    {{- else }}
-    verbs: [get]
-    {{- end }}
-  {{- if has "kyma" $sources }}
-  - apiGroups: [infrastructuremanager.kyma-project.io]
-    resources: [runtimes]
-    verbs: {{ $recordVerbs }}
-  {{- end }}
-  {{- if has "capi" $sources }}
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
-    verbs: {{ $recordVerbs }}
-  {{- end }}
+  {{- include "fleetsweep.inventoryRules" (dict "sources" $sources "mark" .Values.rbac.markMembers) | nindent 2 }}
   {{- with .Values.rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -1,4 +1,5 @@
-// Package v1 holds the Sweep type, with which a hub is told what to sweep, and when.
+// Package v1 holds the controller's kinds. A Sweep says what to sweep and when, and a SweepRetry asks for one retry.
+// The controller writes SweepReports and OrphanRecords.
 //
 // +groupName=fleetsweep.io
 // +kubebuilder:object:generate=true
@@ -13,12 +14,13 @@ import (
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=. paths=../../../policies/step output:crd:dir=../../../deploy/chart/crds
 //go:generate go run ./internal/tighten ../../../deploy/chart/crds/fleetsweep.io_sweeps.yaml
 
-// GroupVersion is the API group and version of a Sweep.
+// GroupVersion is the API group and version of these kinds.
 var GroupVersion = schema.GroupVersion{Group: "fleetsweep.io", Version: "v1"}
 
-// AddToScheme registers Sweep and SweepList.
+// AddToScheme registers the kinds and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Sweep{}, &SweepList{})
+	scheme.AddKnownTypes(GroupVersion, &Sweep{}, &SweepList{}, &SweepRetry{}, &SweepRetryList{},
+		&SweepReport{}, &SweepReportList{}, &OrphanRecord{}, &OrphanRecordList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -29,10 +29,18 @@ type SweepSpec struct {
 	// +kubebuilder:default=plan
 	Mode Mode `json:"mode,omitempty"`
 
-	// From is the layout of the inventory, which is read in the Sweep's namespace.
+	// From is the layout of the inventory.
 	// +kubebuilder:validation:Enum=secrets;kyma;capi;argocd
 	// +kubebuilder:default=secrets
 	From string `json:"from,omitempty"`
+	// InventoryNamespaces are the namespaces in which the inventory is read, and members are then named namespace/name.
+	// The controller must allow each but its own. The default is the Sweep's namespace, with plain names.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=set
+	InventoryNamespaces []string `json:"inventoryNamespaces,omitempty"`
 	// SecretSelector selects the members' Secrets. The default is fleetsweep.io/member=true.
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`\S`
@@ -77,7 +85,7 @@ type SweepSpec struct {
 	// MaxObjects blocks a member that has more objects to remove.
 	// +kubebuilder:validation:Minimum=1
 	MaxObjects int32 `json:"maxObjects,omitempty"`
-	// Waves are cumulative shares of the members, such as "1,10%,100%". Each settles before the next.
+	// Waves are cumulative shares of the members, such as "1,10%,100%". Each ends before the next starts.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)(, *([1-9][0-9]{0,8}|([1-9][0-9]?|100)%))*$`
 	Waves string `json:"waves,omitempty"`
@@ -100,7 +108,8 @@ type SweepSpec struct {
 	Retries int32 `json:"retries,omitempty"`
 	// RetryInterval is the pause before the first retry, by default 1m. It doubles each time, up to an hour.
 	RetryInterval *step.Duration `json:"retryInterval,omitempty"`
-	// History is how many reports to keep. One with a webhook bypass that may still be in place is always kept.
+	// History is how many reports to keep. One with a webhook bypass that may still be in place is always kept,
+	// and what force left behind stays in OrphanRecords.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=10000
 	// +kubebuilder:default=30

@@ -2,8 +2,10 @@ package v1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // State sums up a Sweep in one word.
@@ -39,7 +41,7 @@ const (
 	TriggerRetries      Trigger = "retries"
 )
 
-// SweepStatus is all that the hub remembers about a Sweep, besides its reports.
+// SweepStatus is what the controller remembers about a Sweep, besides the files on its volume.
 type SweepStatus struct {
 	State              State `json:"state,omitempty"`
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -53,12 +55,15 @@ type SweepStatus struct {
 	NextRun *metav1.Time `json:"nextRun,omitempty"`
 	// NextRetry is when the unfinished members of the last run are tried again.
 	NextRetry *metav1.Time `json:"nextRetry,omitempty"`
-	// Handled is what the hub has acted on already.
+	// Handled is what the controller has acted on already.
 	// +optional
 	Handled Handled `json:"handled,omitzero"`
 
 	// CurrentRun is the run that is under way, or that a restart has interrupted.
 	CurrentRun *Run `json:"currentRun,omitempty"`
+	// Progress counts the members that the current run takes up or, between runs, those of the last report.
+	// +optional
+	Progress Progress `json:"progress"`
 	// LastRun is the last run that ended.
 	LastRun *Run `json:"lastRun,omitempty"`
 	// LastSuccess is when a run last ended with every member finished.
@@ -67,8 +72,20 @@ type SweepStatus struct {
 	// PendingUndo lists the webhook bypasses, of any run, that may still be in place. Each run in run mode tries to
 	// put them back.
 	PendingUndo []PendingUndo `json:"pendingUndo,omitempty"`
+	// Orphans counts the objects in the Sweep's OrphanRecords.
+	// +optional
+	Orphans int32 `json:"orphans"`
 
 	Tally `json:",inline"`
+}
+
+// Progress counts members.
+type Progress struct {
+	// Remaining members have no outcome yet.
+	Remaining  int32 `json:"remaining"`
+	Finished   int32 `json:"finished"`
+	Unfinished int32 `json:"unfinished"`
+	Forced     int32 `json:"forced"`
 }
 
 // PendingUndo names a member, and the report that holds its bypass.
@@ -93,17 +110,23 @@ type Run struct {
 	// Number counts a Sweep's runs from 1.
 	Number  int64   `json:"number"`
 	Trigger Trigger `json:"trigger"`
-	// Request is the value of the annotation that asked for the run.
-	Request    string `json:"request,omitempty"`
-	Generation int64  `json:"generation"`
-	Mode       Mode   `json:"mode"`
-	Force      bool   `json:"force,omitempty"`
+	// Request is the value of the annotation, or the name of the SweepRetry, that asked for the run.
+	Request string `json:"request,omitempty"`
+	// RequestUID, Reason, Wait and Exclude are those of the SweepRetry.
+	RequestUID types.UID      `json:"requestUID,omitempty"`
+	Reason     string         `json:"reason,omitempty"`
+	Wait       *step.Duration `json:"wait,omitempty"`
+	Exclude    []string       `json:"exclude,omitempty"`
+
+	Generation int64 `json:"generation"`
+	Mode       Mode  `json:"mode"`
+	Force      bool  `json:"force,omitempty"`
 	// Retry counts the retries that spec.retries has started since the last fresh run.
 	Retry int32 `json:"retry,omitempty"`
-	// Restarts counts how often a hub has taken the run up again.
+	// Restarts counts how often the run was resumed after a restart of the controller.
 	Restarts int32 `json:"restarts,omitempty"`
 
-	// Report is the name of the run's report, in the Sweep's folder on the hub's volume. If the run has ended without
+	// Report is the name of the run's report, in the Sweep's folder on the controller's volume. If the run has ended without
 	// one, it is the report that the run was to continue, if any.
 	Report string `json:"report,omitempty"`
 	// Continues is the name of the report that the run retries or finishes.
@@ -134,6 +157,9 @@ type Tally struct {
 	NeedUndo int32 `json:"needUndo,omitempty"`
 	// UnfinishedClusters are the first unfinished members, worst first. The report has them all.
 	UnfinishedClusters []UnfinishedCluster `json:"unfinishedClusters,omitempty"`
+	// New counts the members that the run before did not select, and NewClusters names the first of them.
+	New         int32    `json:"new,omitempty"`
+	NewClusters []string `json:"newClusters,omitempty"`
 }
 
 // UnfinishedCluster says why a member did not finish.

@@ -2,8 +2,13 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Kind is the kind of a Sweep.
-const Kind = "Sweep"
+// The kinds.
+const (
+	Kind             = "Sweep"
+	RetryKind        = "SweepRetry"
+	ReportKind       = "SweepReport"
+	OrphanRecordKind = "OrphanRecord"
+)
 
 // Finalizer holds a deleted Sweep until its run has stopped.
 const Finalizer = "fleetsweep.io/stop-run"
@@ -15,6 +20,7 @@ const (
 	// RetryAnnotation retries the unfinished members of the last report.
 	RetryAnnotation = "fleetsweep.io/retry"
 	// RetryClustersAnnotation names, with commas between them, the members that RetryAnnotation takes up instead.
+	// The controller removes it when that retry starts.
 	RetryClustersAnnotation = "fleetsweep.io/retry-clusters"
 )
 
@@ -27,9 +33,11 @@ const (
 // +kubebuilder:printcolumn:name=Schedule,type=string,JSONPath=`.spec.schedule`
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Last run",type=date,JSONPath=`.status.lastRun.started`
-// +kubebuilder:printcolumn:name=Finished,type=integer,JSONPath=`.status.finished`
-// +kubebuilder:printcolumn:name=Unfinished,type=integer,JSONPath=`.status.unfinished`
-// +kubebuilder:printcolumn:name=Forced,type=integer,JSONPath=`.status.forced`
+// +kubebuilder:printcolumn:name=Finished,type=integer,JSONPath=`.status.progress.finished`
+// +kubebuilder:printcolumn:name=Unfinished,type=integer,JSONPath=`.status.progress.unfinished`
+// +kubebuilder:printcolumn:name=Forced,type=integer,JSONPath=`.status.progress.forced`
+// +kubebuilder:printcolumn:name=Remaining,type=integer,JSONPath=`.status.progress.remaining`
+// +kubebuilder:printcolumn:name=Orphans,type=integer,JSONPath=`.status.orphans`
 // +kubebuilder:printcolumn:name=Suspend,type=boolean,JSONPath=`.spec.suspend`,priority=1
 // +kubebuilder:printcolumn:name="Next run",type=string,JSONPath=`.status.nextRun`,priority=1
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1

@@ -59,18 +59,21 @@ func matches(pattern string) string { return "self.matches(r'^(" + pattern + ")$
 
 func listOf(item string) string { return fmt.Sprintf("(%s)(,(%[1]s))*", item) }
 
+// schedulePattern takes what a CronJob takes, which includes leading zeros, steps of any size and spare commas.
 func schedulePattern() string {
+	const zeros = "[+]?0*"
 	var fields []string
 	for _, value := range []string{
-		"[0-5]?[0-9]",
-		"[01]?[0-9]|2[0-3]",
-		"0?[1-9]|[12][0-9]|3[01]",
-		"0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
-		"0?[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)",
+		zeros + "[0-5]?[0-9]",
+		zeros + "(1?[0-9]|2[0-3])",
+		zeros + "([1-9]|[12][0-9]|3[01])",
+		zeros + "([1-9]|1[0-2])|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+		zeros + "[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)",
 	} {
-		fields = append(fields, listOf(fmt.Sprintf("([*?]|(%s)(-(%[1]s))?)(/[1-9][0-9]?)?", value)))
+		item := fmt.Sprintf("([*?]|%s)(-(%[1]s))?(/%s[1-9][0-9]*)?", value, zeros)
+		fields = append(fields, fmt.Sprintf(",*%s(,+%[1]s)*,*", item))
 	}
-	return strings.Join(fields, " +") + "|@(yearly|annually|monthly|weekly|daily|midnight|hourly)|@every ([0-9]{1,6}[hms])+"
+	return `\s*` + strings.Join(fields, `\s+`) + `\s*|@(yearly|annually|monthly|weekly|daily|midnight|hourly)|@every ([0-9.]+(ns|us|µs|ms|s|m|h))+`
 }
 
 func selectorPattern() string {

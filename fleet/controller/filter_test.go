@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestFenceKeepsRequestsInOneNamespace(t *testing.T) {
+func TestFilterKeepsRequestsInOneNamespace(t *testing.T) {
 	const same, refused = "same", ""
 	for request, want := range map[string]string{
 		"GET /apis":                                                     same,
@@ -21,6 +21,10 @@ func TestFenceKeepsRequestsInOneNamespace(t *testing.T) {
 		"GET /api/v1/secrets":           "/api/v1/namespaces/fleet/secrets",
 		"GET /apis/apps/v1/deployments": "/apis/apps/v1/namespaces/fleet/deployments",
 
+		"GET /api/v1/namespaces/team/secrets/a":                            same,
+		"GET /apis/cluster.x-k8s.io/v1beta2/namespaces/team/clusters":      same,
+		"GET /api/v1/namespaces/team/configmaps":                           refused,
+		"DELETE /api/v1/namespaces/team/secrets/a":                         refused,
 		"GET /api/v1/namespaces/other/secrets":                             refused,
 		"GET /api/v1/namespaces/fleet-2/secrets/a":                         refused,
 		"GET /api/v1/namespaces/kube-system/secrets":                       refused,
@@ -36,7 +40,7 @@ func TestFenceKeepsRequestsInOneNamespace(t *testing.T) {
 		"DELETE /apis/apiextensions.k8s.io/v1/customresourcedefinitions/a": refused,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		got, ok := (&fence{namespace: "fleet"}).route(method, path)
+		got, ok := (&namespaceFilter{namespace: "fleet", inventory: []string{"team"}}).route(method, path)
 		if !ok {
 			got = refused
 		} else if got == path {

@@ -10,29 +10,33 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// fence is the transport through which a run reaches the hub. Whatever RBAC allows, it lets through only requests
-// within one namespace, and the few that say what the hub is and which kinds it serves.
-type fence struct {
+// namespaceFilter is the transport through which a run reaches the hub cluster. Whatever RBAC allows, it lets through
+// only requests within one namespace, reads of the inventory, and the few that identify the hub and discover its kinds.
+type namespaceFilter struct {
 	next      http.RoundTripper
 	namespace string
+	// inventory has the namespaces in which inventoryResources may be read.
+	inventory []string
 	// prefix is the path of the server's address, as behind a proxy for many clusters.
 	prefix string
 }
 
-// fenced returns a copy of config that reaches only the namespace.
-func fenced(config *rest.Config, namespace string) (*rest.Config, error) {
+var inventoryResources = []string{"secrets", "clusters", "runtimes"}
+
+// filtered returns a copy of config that sends its requests through a namespaceFilter.
+func filtered(config *rest.Config, namespace string, inventory []string) (*rest.Config, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return &fence{next: next, namespace: namespace, prefix: strings.TrimSuffix(server.Path, "/")}
+		return &namespaceFilter{next: next, namespace: namespace, inventory: inventory, prefix: strings.TrimSuffix(server.Path, "/")}
 	})
 	return config, nil
 }
 
-func (f *fence) RoundTrip(req *http.Request) (*http.Response, error) {
+func (f *namespaceFilter) RoundTrip(req *http.Request) (*http.Response, error) {
 	path, ok := f.route(req.Method, strings.TrimPrefix(req.URL.Path, f.prefix))
 	if !ok {
 		return f.refuse(req), nil
@@ -43,7 +47,7 @@ func (f *fence) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // route returns the path to ask for instead, or false.
-func (f *fence) route(method, path string) (string, bool) {
+func (f *namespaceFilter) route(method, path string) (string, bool) {
 	parts := strings.Split(strings.Trim(path, "/"), "/")
 	if slices.ContainsFunc(parts, func(part string) bool { return part == "" || part == "." || part == ".." }) {
 		return "", false
@@ -54,9 +58,11 @@ func (f *fence) route(method, path string) (string, bool) {
 	}
 	root, below := "/"+strings.Join(parts[:rootLength], "/"), parts[rootLength:]
 	switch {
+	case len(below) > 2 && below[0] == "namespaces" && below[1] != f.namespace:
+		return path, method == http.MethodGet && slices.Contains(f.inventory, below[1]) && slices.Contains(inventoryResources, below[2])
 	case len(below) > 2 && below[0] == "namespaces":
 		// status and finalize are parts of the Namespace itself.
-		return path, below[1] == f.namespace && below[2] != "status" && below[2] != "finalize"
+		return path, below[2] != "status" && below[2] != "finalize"
 	case method == http.MethodPost:
 		return path, path == "/apis/authentication.k8s.io/v1/selfsubjectreviews" || path == "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 	case method != http.MethodGet:
@@ -71,7 +77,7 @@ func (f *fence) route(method, path string) (string, bool) {
 }
 
 // refuse answers as a server would, because an error from a transport is taken for a broken connection.
-func (f *fence) refuse(req *http.Request) *http.Response {
+func (f *namespaceFilter) refuse(req *http.Request) *http.Response {
 	if req.Body != nil {
 		req.Body.Close()
 	}
