@@ -2,7 +2,16 @@ MODULE    := github.com/fleetsweep/fleetsweep
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 STAMP      = -X $(MODULE)/cmd/internal/cli.version=$(VERSION)
-RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
+RELEASE_BUILD   ?= CGO_ENABLED=0 go build -trimpath
+RELEASE_LDFLAGS ?=
+
+# The image is IMAGE:TAG, for the Linux ones among PLATFORMS. PUSH=true also pushes it.
+IMAGE         ?= fleetsweep
+TAG            = $(VERSION:v%=%)
+IMAGE_ARCHIVE ?= dist/fleetsweep_$(VERSION)_oci.tar
+IMAGE_PLATFORMS = $(filter linux/%,$(PLATFORMS))
+# Helm wants a semantic version, which a checkout without a tag does not have.
+CHART_VERSION  = $(if $(findstring .,$(TAG)),$(TAG),0.0.0-g$(TAG))
 
 LINT_VERSION := 2.16.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
@@ -10,7 +19,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # ARGS goes to the program or to go test: make test ARGS='-run Force -v'.
 ARGS ?=
 
-.PHONY: help build test lint generate demo sandbox bench chaos dist control-plane
+.PHONY: help build test lint generate demo sandbox bench chaos dist archives image chart control-plane FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -21,10 +30,12 @@ build: ## Build bin/fleetsweep
 # -count=1, because go's test cache cannot see that the binary under test has changed.
 test: control-plane ## Run the unit and end-to-end tests
 	go test -count=1 -timeout 20m $$(go list ./... | grep -v /test/chaos) $(ARGS)
+	go -C deploy/image test ./...
 
 # A cache that two checkouts share returns the other's paths, which the exclusions do not match.
 lint: ## Run the linters
 	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run ./...
+	cd deploy/image && GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' $(GOLANGCI_LINT) run ./...
 
 generate: ## Rewrite the generated files
 	go generate ./...
@@ -42,18 +53,33 @@ SCHEDULES ?= 1000
 chaos: control-plane ## Run SCHEDULES seeded schedules of faults
 	CHAOS_SCHEDULES=$(SCHEDULES) go test -count=1 -timeout 0 ./test/chaos $(ARGS)
 
-# git archive writes both formats, so no zip program is needed.
-dist: ## Build an archive for each of PLATFORMS, and checksums, in dist/
+dist: ## Build a release in dist/: an archive for each of PLATFORMS, the image, the chart and checksums
 	rm -rf dist
+	$(MAKE) archives $(if $(IMAGE_PLATFORMS),image) chart
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) fleetsweep* > checksums.txt
+
+bin/release/%: FORCE
+	GOOS=$(*D) GOARCH=$(*F) $(RELEASE_BUILD) -ldflags '-s -w $(STAMP) $(RELEASE_LDFLAGS)' -o $@/ ./cmd/fleetsweep
+
+# git archive writes both formats, so no zip program is needed.
+archives: $(PLATFORMS:%=bin/release/%)
+	mkdir -p dist
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/} format=tar.gz; \
 		if [ $$os = windows ]; then format=zip; fi; \
-		GOOS=$$os GOARCH=$$arch $(RELEASE_BUILD) -ldflags '-s -w $(STAMP)' -o dist/build/ ./cmd/fleetsweep; \
-		git archive -o dist/fleetsweep_$(VERSION)_$${os}_$$arch.$$format --add-file dist/build/* \
+		git archive -o dist/fleetsweep_$(VERSION)_$${os}_$$arch.$$format --add-file bin/release/$$platform/* \
 			HEAD config.yaml $(wildcard README.md LICENSE); \
-		rm -r dist/build; \
 	done
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) fleetsweep_* > checksums.txt
+
+image: $(IMAGE_PLATFORMS:%=bin/release/%) ## Build the OCI image IMAGE as an archive; PUSH=true also pushes it
+	mkdir -p $(dir $(IMAGE_ARCHIVE))
+	go -C deploy/image run . -name '$(IMAGE):$(TAG)' -o '$(abspath $(IMAGE_ARCHIVE))' $(if $(filter true,$(PUSH)),-push) \
+		-zoneinfo "$$(go env GOROOT)/lib/time/zoneinfo.zip" $(foreach p,$(IMAGE_PLATFORMS),'$p=$(CURDIR)/bin/release/$p/fleetsweep')
+
+chart: ## Package the chart for that image, with Helm
+	rm -rf bin/chart && mkdir -p bin && cp -R deploy/chart bin/chart
+	sed 's|^  repository: .*|  repository: $(IMAGE)|' deploy/chart/values.yaml > bin/chart/values.yaml
+	helm package bin/chart --version '$(CHART_VERSION)' --app-version '$(TAG)' --destination dist
 
 control-plane: ## Build etcd and Kubernetes for the tests, once, into the user's cache
 	@go run ./test/sandbox/prepare

@@ -16,7 +16,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: merge
-          image: fleetsweep:0.1.0 # built with deploy/Dockerfile
+          image: fleetsweep:0.1.0 # from make image
           args:
             - report
             - /reports/shard-0.json

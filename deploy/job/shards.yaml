@@ -33,7 +33,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shard
-          image: fleetsweep:0.1.0 # built with deploy/Dockerfile
+          image: fleetsweep:0.1.0 # from make image
           args:
             - plan
             - btp-cleanup

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,25 +26,24 @@ func TestInstalledBinariesSweep(t *testing.T) {
 	}
 	const tag = "v0.999.0"
 	clone, unpacked, gobin := t.TempDir(), t.TempDir(), t.TempDir()
-	inClone := func(program string, args ...string) {
+	inClone := func(program string, args ...string) string {
 		t.Helper()
-		cmd := exec.CommandContext(t.Context(), sandbox.Need(t, program), args...)
-		cmd.Dir, cmd.Env = clone, append(os.Environ(), "GOBIN="+gobin, "MAKEFLAGS=")
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s: %s", cmd, output)
+		return mustRun(t, clone, program, args...)
 	}
+	sandbox.Need(t, "helm")
 	inClone("git", "clone", "--quiet", "--depth=1", "--no-tags", (&url.URL{Scheme: "file", Path: root}).String(), ".")
 	inClone("git", "tag", "--no-sign", tag)
-	inClone("go", "install", "-buildvcs=true", "./cmd/fleetsweep")
-	// A release's own build flags would miss the build cache, and cost minutes.
-	inClone("make", "dist", "VERSION="+tag+"-dist", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "RELEASE_BUILD=go build")
+	inClone("env", "GOBIN="+gobin, "go", "install", "-buildvcs=true", "./cmd/fleetsweep")
+	inClone("make", append(cheapRelease(t), "dist", "VERSION="+tag+"-dist", "IMAGE=example.com/fleetsweep")...)
+	assert.Contains(t, inClone("helm", "template", "dist/fleetsweep-0.999.0-dist.tgz"), `image: "example.com/fleetsweep:0.999.0-dist"`)
 
 	archive := fmt.Sprintf("fleetsweep_%s-dist_%s_%s.tar.gz", tag, runtime.GOOS, runtime.GOARCH)
 	packed, err := os.ReadFile(filepath.Join(clone, "dist", archive))
 	require.NoError(t, err)
 	checksums, err := os.ReadFile(filepath.Join(clone, "dist", "checksums.txt"))
 	require.NoError(t, err)
-	assert.Equal(t, fmt.Sprintf("%x  %s\n", sha256.Sum256(packed), archive), string(checksums))
+	assert.Contains(t, string(checksums), fmt.Sprintf("%x  %s\n", sha256.Sum256(packed), archive))
+	assert.Equal(t, runtime.GOOS == "linux", strings.Contains(string(checksums), "-dist_oci.tar\n"), "the image")
 	inClone("tar", "-xzf", filepath.Join("dist", archive), "-C", unpacked)
 	require.NoError(t, os.RemoveAll(clone))
 
