@@ -31,8 +31,13 @@ func main() {
 	play := flag.Bool("play", false, "leave the fleet up until interrupted")
 	flag.Parse()
 	sandbox.Main(func(t sandbox.T) {
-		fmt.Println("Building fleetsweep and starting five API servers on loopback...")
-		binary := sandbox.Binary(t)
+		fmt.Println("Building fleetsweep...")
+		binary, tools := sandbox.Binary(t), []string{"etcd", "kube-apiserver"}
+		if *play {
+			tools = append(tools, "kube-controller-manager", "kubectl")
+		}
+		sandbox.UseQuickTools(t, tools...)
+		fmt.Println("Starting five API servers on loopback...")
 		hub, fleet := startFleet(t)
 		fmt.Print("\n", cast)
 		if *play {

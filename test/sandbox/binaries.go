@@ -8,13 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 )
-
-// kubernetesVersion is the release that test/tools/go.mod pins.
-const kubernetesVersion = "v1.37.3"
 
 var checkout = sync.OnceValues(func() (string, error) {
 	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
@@ -39,60 +35,6 @@ func Upstream(t T, name string) (path string, found bool) {
 	path = filepath.Join(Root(t), "..", "shared", "upstream", name)
 	_, err := os.Stat(path)
 	return path, err == nil
-}
-
-// Tool returns the path of etcd, kube-apiserver, kube-controller-manager or kubectl.
-func Tool(t T, name string) string {
-	t.Helper()
-	dir, err := toolFolder()
-	Must(t, err)
-	return filepath.Join(dir, name)
-}
-
-var toolFolder = sync.OnceValues(func() (string, error) {
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(cache, "fleetsweep", kubernetesVersion)
-	return dir, locked(dir, func() error {
-		if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-		return buildTools(dir)
-	})
-})
-
-// buildTools fills dir in one rename, so that an interrupted build is not taken for a finished one.
-func buildTools(dir string) error {
-	root, err := checkout()
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "Building etcd and Kubernetes %s into %s.\n"+
-		"This is done once and takes about 17 CPU-minutes. To use binaries of your own, set KUBEBUILDER_ASSETS.\n",
-		kubernetesVersion, dir)
-	began := time.Now()
-
-	const stamp = " -X k8s.io/component-base/version."
-	ldflags := "-s -w" + stamp + "gitVersion=" + kubernetesVersion + stamp + "gitMajor=1" +
-		stamp + "gitMinor=" + strings.Split(kubernetesVersion, ".")[1]
-	partial := dir + ".partial"
-	build := exec.Command("go", "build", "-ldflags", ldflags, "-o", partial+string(filepath.Separator), "tool")
-	build.Dir = filepath.Join(root, "test", "tools")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
-		return fmt.Errorf("building the control plane in %s: %w", build.Dir, err)
-	}
-	if err := os.Rename(filepath.Join(partial, "server"), filepath.Join(partial, "etcd")); err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "Built in %s.\n", time.Since(began).Round(time.Second))
-	return os.Rename(partial, dir)
 }
 
 // Binary returns the path of fleetsweep, built from the checkout, with the race detector if this program has it.
