@@ -15,6 +15,10 @@ import (
 // so that its name does not depend on what else is in the folder.
 type files string
 
+func openFiles(settings Settings) (_ Source, where string, _ error) {
+	return files(settings.folder()), "kubeconfig files in " + settings.folder(), nil
+}
+
 func (dir files) List(ctx context.Context) ([]Member, error) {
 	entries, err := os.ReadDir(string(dir))
 	if err != nil {

@@ -22,6 +22,7 @@ var errNotServed = errors.New("the hub does not serve")
 // hub is where a layout reads from.
 type hub struct {
 	reader *kube.Reader
+	config *rest.Config
 	trust  kube.Trust
 	// namespace is empty for all of them.
 	namespace string

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,25 +36,17 @@ type Inventory struct {
 	where string
 }
 
-// Sources lists what Settings.From may be.
-func Sources() []string {
-	return []string{"secrets", "kyma", "capi", "karmada", "ocm", "argocd", "contexts", "files=DIR"}
-}
-
 // Open checks the settings and prepares their source. It sends no request.
 func Open(settings Settings, options Options) (*Inventory, error) {
-	if err := settings.normalize(); err != nil {
+	source, err := settings.normalize()
+	if err != nil {
 		return nil, err
 	}
 	inv := &Inventory{Settings: settings, Trust: options.Trust}
-	var err error
-	switch dir, isFiles := strings.CutPrefix(settings.From, filesPrefix); {
-	case isFiles:
-		inv.Source, inv.where = files(dir), "kubeconfig files in "+dir
-	case settings.From == "contexts":
-		inv.Source, inv.where, err = openContexts(settings)
-	default:
-		err = inv.openHub(options)
+	if source.local != nil {
+		inv.Source, inv.where, err = source.local(settings)
+	} else {
+		err = inv.openHub(source, options)
 	}
 	if err != nil {
 		return nil, err
@@ -73,7 +64,7 @@ func (inv *Inventory) Close() {
 	}
 }
 
-func (inv *Inventory) openHub(options Options) (err error) {
+func (inv *Inventory) openHub(source registration, options Options) (err error) {
 	s := &inv.Settings
 	config, namespace := options.HubConfig, ""
 	if config == nil {
@@ -85,9 +76,9 @@ func (inv *Inventory) openHub(options Options) (err error) {
 	if inv.Hub, err = kube.Connect(config, options.Connection); err != nil {
 		return fmt.Errorf("hub: %w", err)
 	}
-	h, scope := hub{reader: inv.Hub.Reader, trust: inv.Trust}, "in namespace "
+	h, scope := hub{reader: inv.Hub.Reader, config: config, trust: inv.Trust}, "in namespace "
 	switch {
-	case slices.Contains([]string{"karmada", "ocm"}, s.From): // their records have no namespace
+	case source.clusterScoped:
 		s.Namespace, s.AllNamespaces, scope = "", false, ""
 	case s.AllNamespaces && len(options.Namespaces) > 0:
 		s.Namespace, h.only, scope = "", options.Namespaces, "in namespaces "+strings.Join(options.Namespaces, ", ")+" "
@@ -99,25 +90,8 @@ func (inv *Inventory) openHub(options Options) (err error) {
 	}
 
 	h.namespace = s.Namespace
-	var source interface {
-		Source
-		fmt.Stringer
-	}
-	switch s.From {
-	case "kyma":
-		source = newKyma(h)
-	case "capi":
-		source = newCAPI(h)
-	case "karmada":
-		source = newKarmada(h)
-	case "ocm":
-		source = newOCM(h)
-	case "argocd":
-		source = newArgoCD(h, config)
-	default:
-		source = newSecrets(h, s.SecretSelector, s.SecretKey)
-	}
-	inv.Source, inv.where = source, fmt.Sprintf("%s %son %s", source, scope, Address(config))
+	opened := source.onHub(h, *s)
+	inv.Source, inv.where = opened, fmt.Sprintf("%s %son %s", opened, scope, Address(config))
 	return nil
 }
 

@@ -2,6 +2,7 @@ package inventory_test
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,6 +20,7 @@ func TestMistakenSettingsAreRefused(t *testing.T) {
 		"no kubeconfig for the hub":  {},
 		"finds no kubeconfig":        {From: "contexts"},
 		"use one of secrets, kyma":   {From: "Kyma"},
+		`"kyma=eu" is unknown`:       {From: "kyma=eu"},
 		"needs a folder":             {From: "files="},
 		"has no hub":                 {From: "contexts", Namespace: "previews"},
 		"not the name of a":          {Namespace: "a/b"},
@@ -43,6 +45,12 @@ func TestFilledInSettingsOpenTheSameInventoryAgain(t *testing.T) {
 		assert.Equal(t, first.Settings, again.Settings)
 		assert.NotContains(t, first.Where(), "hunter2")
 	}
+}
+
+func TestOnlySourcesThatStayInOneNamespaceAreNamespaced(t *testing.T) {
+	t.Parallel()
+	outside := func(from string) bool { return !inventory.IsNamespaced(from) }
+	assert.Equal(t, []string{"secrets", "kyma", "capi", "argocd"}, slices.DeleteFunc(append(inventory.Sources(), "other"), outside))
 }
 
 func TestConfigsOfAProgramMakeAnInventory(t *testing.T) {

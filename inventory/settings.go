@@ -2,10 +2,8 @@ package inventory
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,11 +16,9 @@ const (
 	DefaultSecretKey      = "kubeconfig"
 )
 
-const filesPrefix = "files="
-
 // Settings say where the inventory is. A report keeps them for apply and retry.
 type Settings struct {
-	// From is the source: secrets (the default), kyma, capi, karmada, ocm, argocd, contexts or files=DIR.
+	// From is one of Sources. The default is secrets.
 	From string `json:"from"`
 	// Kubeconfig and Context are those that the user gave for the hub, or for the contexts source.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
@@ -35,33 +31,37 @@ type Settings struct {
 	SecretKey      string `json:"secretKey,omitempty"`
 }
 
-// normalize fills in defaults, and makes paths absolute so that a report works from any folder.
-func (s *Settings) normalize() (err error) {
+// folder returns the DIR of a source that is written name=DIR.
+func (s *Settings) folder() string {
+	_, folder, _ := strings.Cut(s.From, "=")
+	return folder
+}
+
+// normalize fills in defaults, makes paths absolute so that a report works from any folder, and returns the source.
+func (s *Settings) normalize() (source registration, err error) {
 	s.From = cmp.Or(s.From, DefaultFrom)
-	dir, isFiles := strings.CutPrefix(s.From, filesPrefix)
-	switch {
-	case s.From == "files" || isFiles && dir == "":
-		return errors.New("--from files needs a folder: write --from files=DIR")
-	case !isFiles && !slices.Contains(Sources(), s.From):
-		return fmt.Errorf("--from %q is unknown: use one of %s", s.From, strings.Join(Sources(), ", "))
-	case s.Namespace != "" && (isFiles || s.From == "contexts"):
+	switch source, err = lookUp(s.From); {
+	case err != nil:
+		return source, err
+	case s.Namespace != "" && source.onHub == nil:
 		// Ignoring it would let someone believe that it confines what is deleted.
-		return fmt.Errorf("--namespace says where the inventory is on a hub, and --from %s has no hub: leave it out", s.From)
+		return source, fmt.Errorf("--namespace says where the inventory is on a hub, and --from %s has no hub: leave it out", s.From)
 	case s.Namespace != "" && len(validation.IsDNS1123Label(s.Namespace)) > 0:
-		return fmt.Errorf("--namespace %q is not the name of a namespace", s.Namespace)
+		return source, fmt.Errorf("--namespace %q is not the name of a namespace", s.Namespace)
 	}
-	if isFiles {
-		if dir, err = filepath.Abs(dir); err != nil {
-			return err
+	if source.readsFolder {
+		folder, err := filepath.Abs(s.folder())
+		if err != nil {
+			return source, err
 		}
-		s.From = filesPrefix + dir
+		s.From = source.name + "=" + folder
 	}
 	if s.Kubeconfig != "" {
 		if s.Kubeconfig, err = filepath.Abs(s.Kubeconfig); err != nil {
-			return err
+			return source, err
 		}
 	}
-	return s.normalizeLayout()
+	return source, s.normalizeLayout()
 }
 
 func (s *Settings) normalizeLayout() error {
