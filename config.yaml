@@ -76,7 +76,7 @@ allow-empty: false
 # Members at work at once. One that only waits does not count.
 concurrency: 128
 
-# Members that are started and not settled, at work or waiting.
+# Members that have started and not ended, at work or waiting.
 max-open: 1000
 
 # Requests in flight to one cluster.

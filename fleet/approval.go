@@ -7,10 +7,10 @@ import (
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
-// approve turns a member of a plan into the start of its run, and reports whether it is to be taken up.
+// approve turns a member of a plan into the start of its run, and reports whether the run has to work on it.
 func approve(plan *report.Report, c *result.Cluster) bool {
 	if hasRun(plan) && !isDryRun(plan, c.Run) {
-		return false // it was only carried over
+		return false // This plan only copied its record from an earlier run.
 	}
 	switch c.Outcome {
 	case result.Skipped, result.Deleted, result.Forced:
@@ -67,7 +67,7 @@ func hasRun(plan *report.Report) bool {
 	return slices.ContainsFunc(plan.Runs, func(run report.Run) bool { return run.Command == "run" || run.Command == "apply" })
 }
 
-// rank orders the members of a plan for waves.
+// rank orders the members of a plan for waves: those with something to remove come first.
 func rank(c *result.Cluster) int {
 	switch {
 	case c.Outcome == result.Planned:

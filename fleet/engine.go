@@ -110,13 +110,13 @@ func (e *Engine) Apply(ctx context.Context, plan *report.Report, names ...string
 
 // RetryOptions narrow a retry.
 type RetryOptions struct {
-	// Names are the members to take up, finished or not. The default is those that did not finish.
+	// Names are the members to retry, finished or not. The default is those that did not finish.
 	Names []string
 	// DryRun gives a plan of the retry, with what force would strip.
 	DryRun bool
 }
 
-// Retry takes up members of an earlier report, in its mode and with its pinning. The new report carries
+// Retry works on members of an earlier report again, in its mode and with its pinning. The new report carries
 // over every member and every decision.
 func (e *Engine) Retry(ctx context.Context, previous *report.Report, options RetryOptions) (*report.Report, error) {
 	if err := checkNames(previous, options.Names); err != nil {

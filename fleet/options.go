@@ -34,7 +34,7 @@ type Options struct {
 
 	// Concurrency bounds the members at work. One that only waits does not count.
 	Concurrency int
-	// MaxOpen bounds the members that have started and not settled.
+	// MaxOpen bounds the members that have started and not ended.
 	MaxOpen int
 	// Connection sets the pace of each member's requests.
 	Connection kube.Options

@@ -30,7 +30,7 @@ type sweep struct {
 	report *report.Report
 	// listed is the inventory as it was at the start, sorted by name.
 	listed []inventory.Member
-	// queue has the indexes, in the report, of the members to take up.
+	// queue has the indexes, in the report, of the members that this invocation works on.
 	queue []int
 	// pinned says that an approved plan bounds what may be touched.
 	pinned  bool
@@ -103,7 +103,7 @@ func (e *Engine) caller(ctx context.Context) string {
 	return ""
 }
 
-// execute takes up the queue, and stores the report.
+// execute works through the queue, and stores the report.
 func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 	if limit := s.Options.MaxClusters; limit > 0 && len(s.queue) > limit {
 		return nil, fmt.Errorf("%d members would be taken up, and --max-clusters is %d: narrow the selection, or raise the limit", len(s.queue), limit)
@@ -168,7 +168,7 @@ func (s *sweep) runQueue(ctx context.Context) result.Cause {
 }
 
 func (s *sweep) announce(ctx context.Context, c *result.Cluster) {
-	zerolog.Ctx(ctx).Debug().Str("member", c.Name).Str("outcome", string(c.Outcome)).Str("reason", string(c.Reason)).Msg("member settled")
+	zerolog.Ctx(ctx).Debug().Str("member", c.Name).Str("outcome", string(c.Outcome)).Str("reason", string(c.Reason)).Msg("member ended")
 	s.progress(result.Progress{Cluster: c.Name, State: result.Settled, Result: c})
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// spareUnreached gives up the last steps where they alone need the member, it cannot be reached, and they say what
-// is then left behind. Where no step comes before them, nothing would be looked at, so the member stays unreachable.
+// spareUnreached leaves out the last steps if the member cannot be reached, no earlier step needs the member, and each
+// of them says what is then left behind. It never leaves out all steps, since the run would then have checked nothing.
 func (t *turn) spareUnreached(ctx context.Context) {
 	steps := t.record.Steps
 	first := slices.IndexFunc(steps, func(s step.Step) bool { return s.Needs(step.Member) })

@@ -32,7 +32,7 @@ func InProgress(path string) bool {
 }
 
 // Journal is the write-ahead log of a run: the report as it began, then a line for each event. After its
-// first error it takes nothing more, so only its last line can be torn. It is safe for concurrent use.
+// first error it writes nothing more, so only its last line can be incomplete. It is safe for concurrent use.
 type Journal struct {
 	path string
 	file *os.File

@@ -40,7 +40,7 @@ const (
 	PinClusters Pin = "clusters"
 )
 
-// Report is the whole story of a teardown. It holds no credential, manifest body or Secret data.
+// Report records a teardown, with all of its runs. It holds no credential, manifest body or Secret data.
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -127,7 +127,7 @@ func (r *Report) Summarize() {
 	}
 }
 
-// Unfinished counts the members that a retry would take up.
+// Unfinished counts the members that a retry would work on.
 func (s Summary) Unfinished() int {
 	var n int
 	for outcome, count := range s {

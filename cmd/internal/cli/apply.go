@@ -68,7 +68,7 @@ func loadPlan(path, digest string) (*report.Report, error) {
 	if plan.Mode != report.ModePlan {
 		return nil, fmt.Errorf("%s is the report of a run, not a plan: use retry to finish it", path)
 	}
-	// The message leaves the actual digest out, lest it be pasted in without a new approval.
+	// The message does not show the actual digest, so that nobody pastes it in without a new approval.
 	if digest != "" && plan.Digest() != "sha256:"+strings.TrimPrefix(strings.ToLower(digest), "sha256:") {
 		return nil, fmt.Errorf("%s does not have the digest %s: it is another plan, or was changed since", path, digest)
 	}

@@ -53,6 +53,8 @@ this one. Nothing is written, and the exit code is 1 if any member cannot be use
 		flags.Var(countValue(&f.concurrency, 1), "concurrency", "members that are probed at once")
 		flags.BoolVar(&f.allowEmpty, "allow-empty", false, "exit 0 when no member is selected")
 	})
+	groupPace.add(cmd, "concurrency")
+	groupAutomation.add(cmd, "allow-empty")
 	return cmd
 }
 

@@ -31,6 +31,9 @@ func (f *accessFlags) add(cmd *cobra.Command) {
 		flags.Var(rateValue(&f.connection.QPS), "qps", "requests a second to one cluster (default: no limit)")
 		flags.Var(durationValue(&f.connection.ConnectTimeout), "connect-timeout", "how long a cluster's first answer may take")
 	})
+	groupInventory.add(cmd, "kubeconfig", "context")
+	groupCredentials.add(cmd, "allow-exec", "allow-insecure-tls")
+	groupPace.add(cmd, "max-inflight", "qps", "connect-timeout")
 	completeFlag(cmd, "context", f.completeContexts)
 }
 
@@ -68,6 +71,7 @@ func (f *inventoryFlags) add(cmd *cobra.Command) {
 		flags.Var(textValue(&s.SecretSelector), "secret-selector", "labels of the members' Secrets, for --from secrets")
 		flags.Var(textValue(&s.SecretKey), "secret-key", "key of the kubeconfig in those Secrets")
 	})
+	groupInventory.add(cmd, "from", "namespace", "all-namespaces", "secret-selector", "secret-key")
 	completeFlag(cmd, "from", completeSources)
 }
 

@@ -53,17 +53,19 @@ func (f *nameFlags) read(cmd *cobra.Command) ([]string, error) {
 	return both, nil
 }
 
-// addExcludeFlag is for every command that takes up members, so that none passes over an exclusion in the settings.
+// addExcludeFlag is for every command that works on members, so that none ignores an exclusion in the settings.
 func addExcludeFlag(cmd *cobra.Command, names *[]string) {
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(adding(listValue(names, verbatim), nil), "exclude", "leave out the members with these names (repeatable)")
 	})
+	groupMembers.add(cmd, "exclude")
 }
 
 // addNarrowingFlags declares the flags that narrow the members of a plan or a report.
 func (s *sweep) addNarrowingFlags(cmd *cobra.Command, named *nameFlags) {
 	named.declare(cmd.Flags())
 	addExcludeFlag(cmd, &s.options.Exclude)
+	groupMembers.add(cmd, "cluster", "clusters-from")
 	completeFlag(cmd, "cluster", completeReportedMembers)
 	completeFlag(cmd, "exclude", completeReportedMembers)
 }
@@ -97,6 +99,7 @@ func (f *selectionFlags) add(cmd *cobra.Command, source *inventoryFlags) {
 		flags.Var(parsedValue(&s.Shard, "I/N", inventory.ParseShard), "shard", "only part I of N of the fleet; I counts from 0")
 	})
 	addExcludeFlag(cmd, &s.Exclude)
+	groupMembers.add(cmd, "all", "cluster", "clusters-from", "selector", "older-than", "shard")
 	completeFlag(cmd, "cluster", source.completeMembers)
 	completeFlag(cmd, "exclude", source.completeMembers)
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/fleetsweep/fleetsweep/fleet"
 )
 
-// paceFlags bound how many members are taken up at once.
+// paceFlags bound how many members are worked on at once.
 type paceFlags struct{ concurrency, maxOpen int }
 
 func (f *paceFlags) add(cmd *cobra.Command) {
 	f.concurrency, f.maxOpen = fleet.DefaultConcurrency, fleet.DefaultMaxOpen
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(countValue(&f.concurrency, 1), "concurrency", "members at work at once; one that only waits does not count")
-		flags.Var(countValue(&f.maxOpen, 1), "max-open", "members that are started and not settled, at work or waiting")
+		flags.Var(countValue(&f.maxOpen, 1), "max-open", "members that have started and not ended, at work or waiting")
 	})
+	groupPace.add(cmd, "concurrency", "max-open")
 }
 
 // add declares the flags that plan, run, apply and retry all have.
@@ -41,6 +42,9 @@ func (s *sweep) add(cmd *cobra.Command) {
 		flags.BoolVar(&o.AllowEmpty, "allow-empty", false, "exit 0 when no member is selected or eligible")
 		flags.Var(listValue(&s.failOn, result.ParseOutcome), "fail-on", "exit 1 on these outcomes too, such as forced,kept")
 	})
+	groupMembers.add(cmd, "include-hub")
+	groupBrakes.add(cmd, "max-clusters", "max-objects", "timeout")
+	groupAutomation.add(cmd, "allow-empty", "fail-on")
 	completeFlag(cmd, "fail-on", listOf(outcomeNames()))
 }
 
@@ -58,6 +62,7 @@ func (s *sweep) addWriteFlags(cmd *cobra.Command) {
 		flags.Var(parsedValue(&o.MaxFailures, "N|N%", fleet.ParseShare), "max-failures",
 			"stop after this many changed members have failed; at most so many run at once (default: no limit)")
 	})
+	groupBrakes.add(cmd, "waves", "max-failures")
 }
 
 func addSetFlag(cmd *cobra.Command, pairs *[]string) {

@@ -31,7 +31,7 @@ func (s *sweep) showProgress(reportPath string) (update func(result.Progress), s
 			display.Update(p)
 		case p.State == result.Settled:
 			log.Info().Str("cluster", p.Cluster).Str("outcome", string(p.Result.Outcome)).
-				Str("reason", string(p.Result.Reason)).Str("detail", p.Result.Message).Msg("member settled")
+				Str("reason", string(p.Result.Reason)).Str("detail", p.Result.Message).Msg("member ended")
 		}
 	}
 	return update, func() {

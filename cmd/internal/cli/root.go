@@ -53,6 +53,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 		},
 	}
 	root.SetFlagErrorFunc(usageError)
+	groupFlagsInHelp(root)
 	// Declared here to have no shorthand: kubectl's users take -v for verbosity.
 	root.Flags().Bool("version", false, "print the version")
 	root.PersistentFlags().Var(pathValue(new(string)), configFlag,

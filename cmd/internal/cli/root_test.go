@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -24,6 +26,18 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			require.NoError(t, err, line)
 			require.NoError(t, found.ParseFlags(args), line)
 			assert.NoError(t, found.ValidateArgs(found.Flags().Args()), line)
+		}
+	})
+}
+
+func TestHelpShowsEveryFlagOnceAndTheCommonOnesFirst(t *testing.T) {
+	walk(NewCommand(), func(cmd *cobra.Command) {
+		help := cmd.UsageString()
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			assert.Len(t, regexp.MustCompile(`(?m)^  (-., |    )--`+flag.Name+`[ \[]`).FindAllString(help, -1), 1, "%s --%s", cmd.Name(), flag.Name)
+		})
+		if cmd.CommandPath() == "fleetsweep run" {
+			assert.Regexp(t, `(?s)\nFlags:\n.* --yes.*\nChoosing members:\n.* --all.*\nBrakes:\n.* --waves .*\nPace:\n.* --qps `, help)
 		}
 	})
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// settle parses a command line and loads its settings, with file as the user's settings file.
-func settle(t *testing.T, file string, args ...string) (*cobra.Command, error) {
+// parseWithSettings parses a command line and loads its settings, with file as the user's settings file.
+func parseWithSettings(t *testing.T, file string, args ...string) (*cobra.Command, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
@@ -51,7 +51,7 @@ func TestExampleFileHasEverySettingAtItsDefault(t *testing.T) {
 func TestFlagOverridesVariableOverridesFile(t *testing.T) {
 	t.Setenv("FLEETSWEEP_MAX_CLUSTERS", "20")
 	t.Setenv("FLEETSWEEP_MAX_OBJECTS", "20")
-	cmd, err := settle(t, "max-clusters: 30\nmax-objects: 30\nmax-open: 30\n", "run", "--max-clusters", "10")
+	cmd, err := parseWithSettings(t, "max-clusters: 30\nmax-objects: 30\nmax-open: 30\n", "run", "--max-clusters", "10")
 	require.NoError(t, err)
 	assert.Equal(t, "10", cmd.Flag("max-clusters").Value.String())
 	assert.Equal(t, "20", cmd.Flag("max-objects").Value.String())
@@ -60,18 +60,18 @@ func TestFlagOverridesVariableOverridesFile(t *testing.T) {
 
 func TestConsentComesFromFlagsOnly(t *testing.T) {
 	for _, name := range []string{"yes", "force", "all"} {
-		_, err := settle(t, name+": true\n", "run")
+		_, err := parseWithSettings(t, name+": true\n", "run")
 		assert.ErrorContains(t, err, "config.yaml:1: --"+name+" works on the command line only")
 
 		t.Setenv(variableOf(name), "true")
-		cmd, err := settle(t, "", "run")
+		cmd, err := parseWithSettings(t, "", "run")
 		require.NoError(t, err)
 		assert.Equal(t, "false", cmd.Flag(name).Value.String())
 	}
 }
 
 func TestSettingsOfASweepDoNotReachARetrysNames(t *testing.T) {
-	cmd, err := settle(t, "cluster: [a]\n", "retry")
+	cmd, err := parseWithSettings(t, "cluster: [a]\n", "retry")
 	require.NoError(t, err)
 	assert.Empty(t, cmd.Flag("cluster").Value.String())
 }
@@ -117,7 +117,7 @@ func TestBadSettingsFileNamesTheLine(t *testing.T) {
 		"qps: 1\n  timeout: 2h\n":         "config.yaml: line 2: ",
 		strings.Repeat("# long\n", 2<<17): "is larger than a settings file may be",
 	} {
-		_, err := settle(t, text, "run")
+		_, err := parseWithSettings(t, text, "run")
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -129,10 +129,10 @@ func TestBlankValuesAreRefused(t *testing.T) {
 		assert.Error(t, flags[name].Value.Set(" \t"), name)
 	}
 	for _, args := range [][]string{{"--cluster", "a,,b"}, {"--exclude", "a, "}, {"--reason", "--dry-run"}} {
-		_, err := settle(t, "", append([]string{"run"}, args...)...)
+		_, err := parseWithSettings(t, "", append([]string{"run"}, args...)...)
 		assert.ErrorContains(t, err, "is a shell variable unset?", args)
 	}
 	t.Setenv("FLEETSWEEP_SELECTOR", "")
-	_, err := settle(t, "selector: env=dev", "run")
+	_, err := parseWithSettings(t, "selector: env=dev", "run")
 	assert.ErrorContains(t, err, `FLEETSWEEP_SELECTOR: invalid value ""`)
 }

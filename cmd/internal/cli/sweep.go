@@ -37,7 +37,7 @@ type sweep struct {
 // job is one of the engine's methods, with its input.
 type job func(context.Context, *fleet.Engine) (*report.Report, error)
 
-// checkReportPath refuses a path that is taken, so that nobody is asked a question in vain.
+// checkReportPath refuses a path that is taken, before the user is asked to confirm.
 func (s *sweep) checkReportPath() error {
 	if path := s.options.ReportPath; path != "" {
 		if _, err := os.Lstat(path); err == nil {

@@ -25,7 +25,7 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 }
 
-// adviseOnFlag words the way out of a flag that cmd lacks, if there is a better one than its help.
+// adviseOnFlag says what to use instead of a flag that cmd lacks, if it knows.
 func adviseOnFlag(cmd *cobra.Command, name string) string {
 	if name == "dry-run" {
 		return fmt.Sprintf("'%s plan' shows what would go, and changes nothing", cmd.Root().DisplayName())
@@ -54,7 +54,7 @@ func similarSettings(flags map[string]*pflag.Flag, key string) []string {
 
 // similar returns the names that are close to what was typed. Cobra has that rule only for commands.
 func similar(typed string, names []string) []string {
-	// In a short word, two slips make another word.
+	// Two typing errors turn a short word into another one, so allow fewer there.
 	parent := &cobra.Command{SuggestionsMinimumDistance: min(len(typed)/3, 2)}
 	for _, name := range names {
 		parent.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})

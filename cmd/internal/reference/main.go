@@ -52,7 +52,7 @@ func describe(page *bytes.Buffer, c *cobra.Command) {
 	fmt.Fprintf(page, "\n## %s\n\n%s\n", c.CommandPath(), text)
 	block(page, "Usage:", "text", c.UseLine())
 	block(page, "Examples:", "sh", strings.ReplaceAll("\n"+c.Example, "\n  ", "\n"))
-	block(page, "Flags:", "text", c.LocalFlags().FlagUsages())
+	block(page, "Options:", "text", cli.FlagUsages(c))
 }
 
 func block(page *bytes.Buffer, title, language, text string) {
