@@ -17,7 +17,11 @@ import (
 )
 
 // Encode writes the report as JSON, with each member on a line of its own.
-func (r *Report) Encode(w io.Writer) error {
+func (r *Report) Encode(w io.Writer) error { return AsPacked(r).Encode(w) }
+
+// Encode is as for a Report.
+func (p *Packed) Encode(w io.Writer) error {
+	r := p.Outline
 	header := *r
 	header.Clusters = nil
 	head, err := json.MarshalIndent(header, "", "  ")
@@ -29,7 +33,7 @@ func (r *Report) Encode(w io.Writer) error {
 	_, _ = out.Write(bytes.TrimSuffix(Visible(head), []byte("null\n}")))
 	_ = out.WriteByte('[')
 	for i := range r.Clusters {
-		line, err := json.Marshal(&r.Clusters[i])
+		line, err := json.Marshal(p.Member(&r.Clusters[i]))
 		if err != nil {
 			return err
 		}
@@ -64,20 +68,26 @@ func Visible(encoded []byte) []byte {
 }
 
 // Digest identifies the report's content. It is also the SHA-256 of the file as Save writes it.
-func (r *Report) Digest() string {
+func (r *Report) Digest() string { return AsPacked(r).Digest() }
+
+// Digest is as for a Report.
+func (p *Packed) Digest() string {
 	hash := sha256.New()
-	_ = r.Encode(hash) // a hash takes every write
+	_ = p.Encode(hash) // a hash takes every write
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
 }
 
 // Save writes the report to a new file of mode 0600, whole or not at all.
-func (r *Report) Save(path string) error {
+func (r *Report) Save(path string) error { return AsPacked(r).Save(path) }
+
+// Save is as for a Report.
+func (p *Packed) Save(path string) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := errors.Join(r.Encode(temp), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(p.Encode(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	if err := refuseExisting(path); err != nil {

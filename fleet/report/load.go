@@ -34,7 +34,10 @@ var (
 )
 
 // Load reads the report at path or, where the run was killed or is still under way, its journal.
-func Load(path string) (*Report, error) {
+func Load(path string) (*Report, error) { return loadWith(path) }
+
+// loadWith is Load with options for decoding a report. A journal is decoded without them.
+func loadWith(path string, options ...json.Options) (*Report, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if journal, journalErr := os.Open(JournalPath(path)); !errors.Is(journalErr, fs.ErrNotExist) {
@@ -48,7 +51,7 @@ func Load(path string) (*Report, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
-	decode := Read
+	decode := func(from io.Reader) (*Report, error) { return readWith(from, options...) }
 	if strings.HasSuffix(path, journalSuffix) {
 		decode = replay
 	}
@@ -60,8 +63,10 @@ func Load(path string) (*Report, error) {
 }
 
 // Read reads a report, but not a journal, from a stream.
-func Read(from io.Reader) (*Report, error) {
-	in := newInput(from)
+func Read(from io.Reader) (*Report, error) { return readWith(from) }
+
+func readWith(from io.Reader, options ...json.Options) (*Report, error) {
+	in := newInput(from, options...)
 	r, err := in.report()
 	if err != nil {
 		return nil, err
@@ -81,9 +86,9 @@ type input struct {
 	newlines int
 }
 
-func newInput(from io.Reader) *input {
+func newInput(from io.Reader, options ...json.Options) *input {
 	in := &input{from: from}
-	in.decoder = jsontext.NewDecoder(in)
+	in.decoder = jsontext.NewDecoder(in, options...)
 	return in
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/builtin"
@@ -148,13 +149,13 @@ func completeReportedMembers(cmd *cobra.Command, paths []string, typed string) (
 	if len(paths) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	whole, err := loadMerged(paths)
+	whole, err := report.LoadPacked(paths...)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	names := make([]string, len(whole.Clusters))
-	for i := range whole.Clusters {
-		names[i] = whole.Clusters[i].Name
+	names := make([]string, len(whole.Outline.Clusters))
+	for i := range whole.Outline.Clusters {
+		names[i] = whole.Outline.Clusters[i].Name
 	}
 	return listOf(names)(cmd, paths, typed)
 }

@@ -64,7 +64,7 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
 }
 
 func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
-	whole, err := loadMerged(paths)
+	whole, err := report.LoadPacked(paths...)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
 		}
 		zerolog.Ctx(cmd.Context()).Warn().Str("report", paths[at]).Msg("The run is still in progress")
 		options.ReportPath = "" // Every command that would be suggested refuses such a report.
-		showAsUnderWay(whole)
+		showAsUnderWay(whole.Outline)
 	}
 	if f.saveAs != "" {
 		if err := whole.Save(f.saveAs); err != nil {
@@ -88,10 +88,10 @@ func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
 		}
 		options.ReportPath = f.saveAs
 	}
-	if err := render.Write(cmd.OutOrStdout(), whole, options); err != nil {
+	if err := render.WritePacked(cmd.OutOrStdout(), whole, options); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(f.failOn, func(o result.Outcome) bool { return whole.Summary[o] > 0 }) {
+	if slices.ContainsFunc(f.failOn, func(o result.Outcome) bool { return whole.Outline.Summary[o] > 0 }) {
 		return &exitError{code: exitUnfinished}
 	}
 	return nil
@@ -106,18 +106,4 @@ func showAsUnderWay(r *report.Report) {
 			c.Reason, c.Message = "", "the run has not finished it yet"
 		}
 	}
-}
-
-func loadMerged(paths []string) (*report.Report, error) {
-	reports := make([]*report.Report, len(paths))
-	for i, path := range paths {
-		var err error
-		if reports[i], err = report.Load(path); err != nil {
-			return nil, err
-		}
-	}
-	if len(reports) == 1 {
-		return reports[0], nil
-	}
-	return report.Merge(reports...)
 }

@@ -10,6 +10,8 @@ import (
 
 // forceSurvey counts what force would do.
 type forceSurvey struct {
+	// members are those on which force would free something.
+	members []string
 	// strips is by the finalizers that force would take off objects that are held now.
 	strips tally[string]
 	// rules is by what a forced run may do to objects that turn out not to go.
@@ -17,7 +19,11 @@ type forceSurvey struct {
 }
 
 func (v *view) countForce(c *result.Cluster) {
-	for _, d := range forceable(c) {
+	forceable := oncePerObject(c.Decisions, func(d *result.Decision) bool { return isForceable(c, d) })
+	if len(forceable) > 0 {
+		v.forcing.members = append(v.forcing.members, c.Name)
+	}
+	for _, d := range forceable {
 		v.forcing.strips.add(strings.Join(d.Finalizers, ", "), c.Name, func() string { return pairs(d.LeftBehind) }).addKind(d.Kind)
 	}
 	if v.isPlan() && v.whole.LastRun().Force {

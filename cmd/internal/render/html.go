@@ -111,9 +111,10 @@ func (v *view) writeHTML(out *printer) error {
 		return err
 	}
 	for i, m := range members {
-		tables := v.decisionTables(m.Cluster)
-		if m.objects.total() > 0 {
-			tables = slices.Insert(tables, 0, titledTable{"Objects", objectRecords(slices.Values(v.objectsOf(m.Cluster)))})
+		c := v.details(m)
+		tables := v.decisionTables(c)
+		if len(c.Objects) > 0 {
+			tables = slices.Insert(tables, 0, titledTable{"Objects", objectRecords(slices.Values(v.objectsOf(c)))})
 		}
 		for n, t := range tables {
 			if err := t.embed(out, fmt.Sprintf("table-%d-%d", i, n)); err != nil {
@@ -137,14 +138,6 @@ func (v *view) writeOrphansHTML(out *printer) error {
 		return err
 	}
 	return v.endPage(out)
-}
-
-// orphanCommand prints the list of what is left behind.
-func (v *view) orphanCommand() []suggestion {
-	if v.ReportPath == "" {
-		return nil
-	}
-	return []suggestion{v.suggest("Left behind", "report", "--left-behind", "-o", "csv")}
 }
 
 // newPage starts a page with what both kinds have, and with the scripts of its own kind.

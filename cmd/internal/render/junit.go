@@ -24,7 +24,7 @@ type junitSuite struct {
 	Time      string          `xml:"time,attr"`
 	Timestamp string          `xml:"timestamp,attr"`
 	Request   []junitProperty `xml:"properties>property"`
-	Cases     []junitCase     `xml:"testcase"`
+	Cases     junitCases      `xml:"testcase"`
 	Warnings  string          `xml:"system-err,omitempty"`
 }
 
@@ -59,31 +59,40 @@ func (v *view) writeJUnit(out *printer) error {
 	for _, fact := range v.request().entries {
 		suite.Request = append(suite.Request, junitProperty{fieldName(fact.label), Text(fact.text)})
 	}
-	for _, c := range v.worstFirst() {
-		test := junitCase{Name: Text(c.Name), Class: suite.Name, Time: seconds(c.Started, c.Finished)}
-		message := Text(join(": ", string(c.Outcome), why(c.Reason, c.Message)))
-		verdict := &junitVerdict{Type: string(c.Outcome), Message: message, Text: textLines(v.exceptions(c.Cluster))}
-		switch {
-		case c.Outcome == result.Skipped:
-			test.Skipped = &junitVerdict{Message: message}
-			suite.Skipped++
-		case c.Outcome.Finished():
-			test.Output = join("\n", message, c.objects.String(), verdict.Text)
-		case c.Outcome == result.Stuck || c.Outcome == result.Blocked:
-			test.Failure = verdict
-			suite.Failures++
-		default:
-			test.Error = verdict
-			suite.Errors++
-		}
-		suite.Cases = append(suite.Cases, test)
-	}
+	counts := v.shown.Summary
+	suite.Skipped, suite.Failures = counts[result.Skipped], counts[result.Stuck]+counts[result.Blocked]
+	suite.Errors, suite.Cases = counts.Unfinished()-suite.Failures, junitCases{v}
 	out.text(xml.Header)
 	encoder := xml.NewEncoder(out)
 	encoder.Indent("", "  ")
 	err := encoder.Encode(junitSuites{Suite: suite})
 	out.lines("")
 	return err
+}
+
+// junitCases encodes the members one at a time.
+type junitCases struct{ *view }
+
+func (v junitCases) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	for _, m := range v.worstFirst() {
+		test := junitCase{Name: Text(m.Name), Class: Text(v.whole.Policy.Name), Time: seconds(m.Started, m.Finished)}
+		message := Text(join(": ", string(m.Outcome), why(m.Reason, m.Message)))
+		verdict := &junitVerdict{Type: string(m.Outcome), Message: message, Text: textLines(v.exceptions(v.details(m)))}
+		switch {
+		case m.Outcome == result.Skipped:
+			test.Skipped = &junitVerdict{Message: message}
+		case m.Outcome.Finished():
+			test.Output = join("\n", message, m.objects.String(), verdict.Text)
+		case m.Outcome == result.Stuck || m.Outcome == result.Blocked:
+			test.Failure = verdict
+		default:
+			test.Error = verdict
+		}
+		if err := encoder.EncodeElement(test, start); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // exceptions describes the objects that have a cause, and every decision.

@@ -21,7 +21,7 @@ type listHead struct {
 func writeList[T any](out *printer, v *view, kind string, items iter.Seq[T]) error {
 	head := &listHead{report.APIVersion, kind, v.whole.Mode, v.whole.Policy.Name, v.warnings()}
 	if v.Format == FormatYAML {
-		return writeYAML(out, head, "items", items)
+		return writeYAMLList(out, head, "items", items)
 	}
 	encoded, err := json.MarshalIndent(head, "", "  ")
 	if err != nil {

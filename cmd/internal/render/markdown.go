@@ -69,7 +69,7 @@ func (v *view) writeOverview(out *printer) {
 func (v *view) examples() (examples []*member) {
 	seen := map[int]bool{}
 	for _, m := range v.worstFirst() {
-		if len(examples) < ticketMembers && (m.group == 0 || !seen[m.group]) && hasDetails(m.Cluster) {
+		if len(examples) < ticketMembers && (m.group == 0 || !seen[m.group]) && m.hasDetails {
 			examples, seen[m.group] = append(examples, m), true
 		}
 	}
@@ -79,7 +79,7 @@ func (v *view) examples() (examples []*member) {
 func (v *view) writeMemberMarkdown(out *printer, m *member, maxRows int) {
 	out.lines("", "### "+markdownText(m.Name+": "+string(m.Outcome)+between(", in group ", m.groupName(), "")))
 	v.facts(m).writeMarkdown(out)
-	for _, t := range v.detailTables(m.Cluster) {
+	for _, t := range v.detailTables(v.details(m)) {
 		rows := slices.Collect(t.rows)
 		out.lines("")
 		table{t.header, slices.Values(rows[:min(len(rows), maxRows)])}.writeMarkdown(out)

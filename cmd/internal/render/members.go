@@ -24,7 +24,7 @@ func (v *view) writeMembers(out *printer) {
 		blank = "\n"
 	}
 	for _, m := range members {
-		if len(v.Clusters) > 0 || v.Format == FormatWide && hasDetails(m.Cluster) {
+		if len(v.Clusters) > 0 || v.Format == FormatWide && m.hasDetails {
 			out.text(blank)
 			v.writeMember(out, m)
 			blank = "\n"
@@ -109,15 +109,11 @@ func (m *member) groupName() string {
 
 func why(cause result.Cause, message string) string { return join(": ", string(cause), message) }
 
-func hasDetails(c *result.Cluster) bool {
-	return len(c.Objects)+len(c.Decisions)+len(c.Leftovers)+len(c.Notes) > 0
-}
-
 func (v *view) writeMember(out *printer, m *member) {
 	color := palette(v.Color)
 	out.lines(color.paint(bold, Text(m.Name)) + ": " + color.paint(toneOf(string(m.Outcome)), Text(string(m.Outcome))))
 	out.lines(v.layOut([]section{v.facts(m)}, unlimited)...)
-	for _, t := range v.detailTables(m.Cluster) {
+	for _, t := range v.detailTables(v.details(m)) {
 		out.lines("")
 		t.writeAligned(out, v.Options)
 	}

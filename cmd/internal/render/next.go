@@ -24,12 +24,18 @@ func (v *view) lookCommands() []suggestion {
 	if v.isPlan() {
 		look = []suggestion{v.suggest("Details", "report", "-o", "wide")}
 	}
-	for o := range v.orphans() {
-		if o.Status == statusForced || o.Status == statusRemains {
-			return append(look, v.suggest("Left behind", "report", "--left-behind", "-o", "csv"))
-		}
+	if v.left.count(statusForced)+v.left.count(statusReleased)+v.left.count(statusRemains) > 0 {
+		look = append(look, v.orphanCommand()...)
 	}
 	return look
+}
+
+// orphanCommand prints the list of what is left behind.
+func (v *view) orphanCommand() []suggestion {
+	if v.ReportPath == "" {
+		return nil
+	}
+	return []suggestion{v.suggest("Left behind", "report", "--left-behind", "-o", "csv")}
 }
 
 // nextCommands carry the job on, with the brakes that it had. The last is the one to run, and forces only where a
@@ -45,7 +51,7 @@ func (v *view) nextCommands() []suggestion {
 	verb := "retry"
 	switch {
 	case v.isPlan() && r.Summary[result.Planned] > 0 && !run.Finished.IsZero():
-		verb, flags = "apply", []string{"--digest", r.Digest()}
+		verb, flags = "apply", []string{"--digest", v.digest()}
 		if r.Summary.Unfinished() > 0 { // apply would leave those members alone
 			others = append(others, v.suggest("Plan rest", "retry", brakes...))
 		}
@@ -59,7 +65,7 @@ func (v *view) nextCommands() []suggestion {
 		return nil
 	case v.isPlan():
 		return []suggestion{v.suggest("Next", verb, brakes...)}
-	case !slices.ContainsFunc(r.Clusters, retryCanFinish):
+	case len(v.bypassed) == 0 && !slices.ContainsFunc(r.Clusters, retryCanFinish):
 		return []suggestion{v.suggest("Next", verb, append(brakes, "--dry-run")...)}
 	case run.Wait != nil && !run.Force: // a wait that was cut for force is too short for an operator
 		flags = []string{"--wait", run.Wait.String()}
@@ -82,21 +88,16 @@ const maxNamesLength = 200
 // membersToForce returns the first names of the shown members that force would free, and how many there are in all.
 func (v *view) membersToForce() (names []string, all int) {
 	var length int
-	for i := range v.shown.Clusters {
-		c := &v.shown.Clusters[i]
-		if len(forceable(c)) == 0 {
-			continue
-		}
-		all++
+	for _, name := range v.forcing.members {
 		// --cluster would read such a name as that of other members.
-		if strings.Contains(c.Name, ",") || strings.TrimSpace(c.Name) != c.Name {
+		if strings.Contains(name, ",") || strings.TrimSpace(name) != name {
 			continue
 		}
-		if length += len(c.Name) + 1; len(names) == 0 || length <= maxNamesLength {
-			names = append(names, c.Name)
+		if length += len(name) + 1; len(names) == 0 || length <= maxNamesLength {
+			names = append(names, name)
 		}
 	}
-	return names, all
+	return names, len(v.forcing.members)
 }
 
 func brakeFlags(b report.Brakes) (flags []string) {
@@ -127,7 +128,7 @@ func (v *view) suggest(label, verb string, flags ...string) suggestion {
 
 // retryCanFinish is false where a retry would only stop at the same approval again.
 func retryCanFinish(c result.Cluster) bool {
-	return c.NeedsUndo() || !c.Outcome.Finished() && c.Reason != result.CauseUnplanned && c.Reason != result.CauseNotApproved
+	return !c.Outcome.Finished() && c.Reason != result.CauseUnplanned && c.Reason != result.CauseNotApproved
 }
 
 // commandLines are never cut or wrapped, so that they can be copied.

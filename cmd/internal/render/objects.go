@@ -54,7 +54,7 @@ func union(a, b []string) []string {
 }
 
 func (v *view) objects() iter.Seq[listedObject] {
-	return eachOf(v.members, func(m *member) []listedObject { return v.objectsOf(m.Cluster) })
+	return eachOf(v.members, func(m *member) []listedObject { return v.objectsOf(v.details(m)) })
 }
 
 func (v *view) writeObjects(out *printer) error {

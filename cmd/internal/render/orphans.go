@@ -44,7 +44,12 @@ type orphan struct {
 }
 
 func (v *view) orphans() iter.Seq[orphan] {
-	return eachOf(v.members, func(m *member) []orphan { return v.orphansOf(m.Cluster) })
+	return eachOf(v.members, func(m *member) []orphan {
+		if !m.hasOrphans {
+			return nil
+		}
+		return v.orphansOf(v.details(m))
+	})
 }
 
 func (v *view) orphansOf(c *result.Cluster) []orphan {
@@ -120,11 +125,7 @@ func deletedObjects(c *result.Cluster) map[types.UID]bool {
 	return deleted
 }
 
-// forceable returns one decision for each object that --force would free.
-func forceable(c *result.Cluster) []result.Decision {
-	return oncePerObject(c.Decisions, func(d *result.Decision) bool { return isForceable(c, d) })
-}
-
+// isForceable reports whether only --force was missing for a decision of the member's last run.
 func isForceable(c *result.Cluster, d *result.Decision) bool {
 	return d.Forceable && d.Run == c.Run && (!c.Outcome.Finished() || c.Outcome == result.Planned)
 }
@@ -162,7 +163,8 @@ type orphanSurvey struct {
 	accounts accountLabels
 }
 
-func (s *orphanSurvey) add(c *result.Cluster, orphans []orphan) {
+// add counts the rows of one member, and reports whether it has any.
+func (s *orphanSurvey) add(c *result.Cluster, orphans []orphan) bool {
 	if len(orphans) > 0 {
 		s.accounts.add(c.Labels)
 	}
@@ -172,6 +174,7 @@ func (s *orphanSurvey) add(c *result.Cluster, orphans []orphan) {
 			s.fields.Insert(field)
 		}
 	}
+	return len(orphans) > 0
 }
 
 // count returns the number of rows with a status.

@@ -69,6 +69,11 @@ type Options struct {
 
 // Write shows a report in the chosen format.
 func Write(w io.Writer, r *report.Report, o Options) error {
+	return WritePacked(w, report.AsPacked(r), o)
+}
+
+// WritePacked is Write for a packed report. It unpacks one member at a time.
+func WritePacked(w io.Writer, r *report.Packed, o Options) error {
 	v, err := newView(r, o)
 	if err != nil {
 		return err
@@ -94,7 +99,7 @@ func (v *view) write(out *printer) error {
 		}
 		return nil
 	case FormatJSON:
-		return v.shown.Encode(out)
+		return v.source.Only(v.shows).Encode(out)
 	case FormatYAML:
 		if v.isPlan() {
 			for _, fact := range v.request().entries {
@@ -103,7 +108,9 @@ func (v *view) write(out *printer) error {
 		}
 		header := *v.shown
 		header.Clusters = nil
-		return writeYAML(out, &header, "clusters", slices.Values(v.shown.Clusters))
+		return writeYAMLList(out, &header, "clusters", eachOf(v.members, func(m *member) []*result.Cluster {
+			return []*result.Cluster{v.details(m)}
+		}))
 	case FormatCSV:
 		return writeCSV(out, v.memberRecords())
 	case FormatMarkdown:

@@ -11,10 +11,12 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 )
 
-// member is a member's record, with what has been counted in it.
+// member is a member's outline, with what has been counted in its details.
 type member struct {
 	*result.Cluster
 	objects objectCounts
+	// hasDetails says that it has objects, decisions, leftovers or notes, and hasOrphans that it leaves something behind.
+	hasDetails, hasOrphans bool
 	// actions counts what a plan would do to it.
 	actions map[action]int
 	// group is the number that it shares with the members that get the same actions, or 0.
@@ -43,8 +45,9 @@ func (v *view) takeSurvey() {
 	v.left = orphanSurvey{fields: sets.New[string](), accounts: accountLabels{}}
 	var all []*member
 	for i := range v.whole.Clusters {
-		c := &v.whole.Clusters[i]
-		m := &member{Cluster: c, objects: objectCounts{}}
+		m := &member{Cluster: &v.whole.Clusters[i], objects: objectCounts{}}
+		c := v.details(m)
+		m.hasDetails = len(c.Objects)+len(c.Decisions)+len(c.Leftovers)+len(c.Notes) > 0
 		for j := range c.Objects {
 			m.objects[c.Objects[j].Outcome]++
 			v.allObjects[c.Objects[j].Outcome]++
@@ -61,7 +64,7 @@ func (v *view) takeSurvey() {
 		v.members = append(v.members, m)
 		v.accounts.add(c.Labels)
 		v.countForce(c)
-		v.left.add(c, v.orphansOf(c))
+		m.hasOrphans = v.left.add(c, v.orphansOf(c))
 		m.forcedAt = timesOfForce(c)
 	}
 	v.groups = groupByActions(all)

@@ -20,15 +20,18 @@ import (
 type view struct {
 	Options
 	survey
-	// whole is what commands act on, and shown has only the members that pass the filters.
+	source *report.Packed
+	// whole is what commands act on, and shown has only the members that pass the filters. Both are outlines: use
+	// details for a member's objects, decisions and steps.
 	whole, shown *report.Report
 	named        sets.Set[string]
 	// digest is that of the whole report.
 	digest func() string
 }
 
-func newView(r *report.Report, o Options) (*view, error) {
-	v := &view{Options: o, whole: r, shown: r, named: sets.New(o.Clusters...), digest: sync.OnceValue(r.Digest)}
+func newView(source *report.Packed, o Options) (*view, error) {
+	r := source.Outline
+	v := &view{Options: o, source: source, whole: r, named: sets.New(o.Clusters...), digest: sync.OnceValue(source.Digest)}
 	unknown := v.named.Clone()
 	for i := range r.Clusters {
 		unknown.Delete(r.Clusters[i].Name)
@@ -36,14 +39,12 @@ func newView(r *report.Report, o Options) (*view, error) {
 	if len(unknown) > 0 {
 		return nil, fmt.Errorf("the report has no member %q: `fleetsweep report` without --cluster lists its members", sets.List(unknown)[0])
 	}
+	v.shown = source.Only(v.shows).Outline
 	v.takeSurvey()
-	if len(o.Outcomes) > 0 || len(o.Clusters) > 0 {
-		v.shown = new(*r)
-		v.shown.Clusters = slices.DeleteFunc(slices.Clone(r.Clusters), func(c result.Cluster) bool { return !v.shows(&c) })
-		v.shown.Summarize()
-	}
 	return v, nil
 }
+
+func (v *view) details(m *member) *result.Cluster { return v.source.Member(m.Cluster) }
 
 // shows reports whether a member passes the filters.
 func (v *view) shows(c *result.Cluster) bool {

@@ -1,118 +1,111 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
+	"errors"
 	"iter"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
 )
 
-// writeYAML writes a head and then its list, one item at a time. If the head has the list's field, it is nil.
-func writeYAML[H, T any](out *printer, head *H, field string, items iter.Seq[T]) error {
-	encoded, err := json.Marshal(head)
+// writeYAML writes a value as the YAML form of its JSON, with the keys in the same order.
+//
+// sigs.k8s.io/yaml does not serve here: it sorts the keys, fails on control characters, and prints bidi controls as
+// they are.
+func writeYAML[T any](out *printer, value T) error {
+	node, err := yamlOf(value)
 	if err != nil {
 		return err
 	}
-	y := yamlWriter{out, strings.Replace(string(encoded), `,"`+field+`":null}`, "}", 1)}
-	y.value("", true)
+	return out.yaml(node)
+}
+
+// writeYAMLList writes a head and then its list, one item at a time, in the place of the head's field of that name.
+func writeYAMLList[H, T any](out *printer, head H, field string, items iter.Seq[T]) error {
+	node, err := yamlOf(head)
+	if err != nil {
+		return err
+	}
+	if last := len(node.Content) - 2; node.Content[last].Value == field {
+		node.Content = node.Content[:last]
+	}
+	if err := out.yaml(node); err != nil {
+		return err
+	}
 	out.text(field, ":")
-	end := " []\n"
+	before, after := "\n", " []\n"
 	for item := range items {
-		if encoded, err = json.Marshal(&item); err != nil {
+		out.text(before)
+		before, after = "", ""
+		if err := writeYAML(out, []T{item}); err != nil {
 			return err
 		}
-		if end != "" {
-			out.text("\n")
-			end = ""
-		}
-		out.text("- ")
-		y.rest = string(encoded)
-		y.value("  ", true)
 	}
-	out.text(end)
+	out.text(after)
 	return nil
 }
 
-// yamlWriter restates the output of json.Marshal in block style. The YAML libraries build a tree first, which
-// is many times slower on a large report.
-type yamlWriter struct {
-	out  *printer
-	rest string
-}
-
-// value writes the next value. It is inline where the line is already indented for it, and else follows a key.
-func (y *yamlWriter) value(indent string, inline bool) {
-	opening := y.rest[0]
-	if opening != '{' && opening != '[' || y.rest[1] == '}' || y.rest[1] == ']' {
-		if !inline {
-			y.out.text(" ")
-		}
-		y.out.text(y.scalar(), "\n")
-		return
-	}
-	if !inline {
-		y.out.text("\n")
-	}
-	deeper := indent + "  "
-	for next := opening; next != '}' && next != ']'; next = y.rest[0] {
-		y.rest = y.rest[1:]
-		if !inline {
-			y.out.text(indent)
-		}
-		inline = false
-		if opening == '[' {
-			y.out.text("- ")
+func (p *printer) yaml(node *yaml.Node) error {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err := errors.Join(encoder.Encode(node), encoder.Close())
+	// What is still hidden is within double quotes, where YAML has Go's escapes.
+	for _, r := range text.String() {
+		if r == '\n' || unicode.IsGraphic(r) {
+			_, _ = p.WriteRune(r)
 		} else {
-			y.out.text(y.scalar(), ":")
-			y.rest = y.rest[1:]
+			p.text(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		}
-		y.value(deeper, opening == '[')
 	}
-	y.rest = y.rest[1:]
+	return err
 }
 
-func (y *yamlWriter) scalar() string {
-	end := 2 // of {} or []
-	switch y.rest[0] {
-	case '{', '[':
-	case '"':
-		for end = 1; y.rest[end] != '"'; end++ {
-			if y.rest[end] == '\\' {
-				end++
-			}
-		}
-		end++
-	default:
-		end = strings.IndexAny(y.rest, ",]}")
+func yamlOf[T any](value T) (*yaml.Node, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
 	}
-	token := y.rest[:end]
-	y.rest = y.rest[end:]
-	text, err := strconv.Unquote(token)
-	switch {
-	case err != nil:
-		return token // it is no string
-	case isYAMLWord(text):
-		return text
-	default:
-		return strconv.Quote(text) // all of Go's escapes are YAML's too
-	}
+	return readNode(jsontext.NewDecoder(bytes.NewBuffer(encoded), jsontext.AllowDuplicateNames(true)))
 }
 
-// isYAMLWord reports whether every version of YAML reads s, without quotes, as that string.
-func isYAMLWord(s string) bool {
-	for i := range len(s) {
-		letter := s[i]|0x20 >= 'a' && s[i]|0x20 <= 'z'
-		if !letter && (i == 0 || strings.IndexByte("0123456789-_./", s[i]) < 0) {
-			return false
-		}
+var (
+	// yamlWord needs no quotes, unless it is a yamlKeyword in some version of YAML.
+	yamlWord    = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+	yamlKeyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+)
+
+func readNode(decoder *jsontext.Decoder) (*yaml.Node, error) {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
 	}
-	if len(s) > len("false") {
-		return true
-	}
-	switch strings.ToLower(s) {
-	case "", "y", "n", "yes", "no", "on", "off", "true", "false", "null":
-		return false
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	switch token.Kind() {
+	case '[':
+	case '{':
+		node.Kind = yaml.MappingNode
 	default:
-		return true
+		node.Kind, node.Value = yaml.ScalarNode, token.String()
+		if token.Kind() == '"' && (!yamlWord.MatchString(node.Value) || yamlKeyword.MatchString(node.Value)) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+		return node, nil
 	}
+	for decoder.PeekKind() != ']' && decoder.PeekKind() != '}' {
+		child, err := readNode(decoder)
+		if err != nil {
+			return nil, err
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err = decoder.ReadToken()
+	return node, err
 }
