@@ -53,6 +53,8 @@ type Options struct {
 	Catalog *policies.Catalog
 	// Trust says what the members' kubeconfigs may do. No Sweep can widen it.
 	Trust kube.Trust
+	// Exclude names members that every Sweep leaves out.
+	Exclude []string
 	// Concurrency, MaxOpen and Connection set the pace of each run.
 	Concurrency, MaxOpen int
 	Connection           kube.Options

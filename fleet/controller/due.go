@@ -41,8 +41,8 @@ func nextRetry(sweep *v1.Sweep) *metav1.Time {
 		return nil
 	case sweep.Status.Handled.Generation != sweep.Generation: // The report's policy and members may be out of date.
 		return nil
-	case last.Trigger == v1.TriggerRetryRequest, last.Stopped == result.CauseMaxFailures: // It takes a person to go on.
-		return nil
+	case last.Trigger == v1.TriggerRetryRequest, last.Stopped == result.CauseMaxFailures, last.Stopped == result.CauseWaveFailed:
+		return nil // It takes a person to go on.
 	}
 	first := sweep.Spec.RetryInterval.Or(defaultRetryInterval)
 	pause := max(first, min(min(first, maxRetryInterval)<<last.Retry, maxRetryInterval))

@@ -185,6 +185,7 @@ func TestARunThatCouldNotStartIsTriedAfresh(t *testing.T) {
 func TestNoRetryFollowsABrakeOrAnEdit(t *testing.T) {
 	for _, then := range []func(*timeline){
 		func(l *timeline) { l.Status.LastRun.Stopped = result.CauseMaxFailures },
+		func(l *timeline) { l.Status.LastRun.Stopped = result.CauseWaveFailed },
 		func(l *timeline) { l.edit(func(s *v1.SweepSpec) { s.Exclude = []string{"precious"} }) },
 	} {
 		l := newTimeline(t, v1.SweepSpec{Schedule: nightly, Retries: 2})

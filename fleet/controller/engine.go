@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
@@ -16,6 +17,7 @@ func openEngine(opts *Options, policy policies.Policy, layout inventory.Settings
 		return nil, err
 	}
 	options.Concurrency, options.MaxOpen, options.Connection, options.Budget = opts.Concurrency, opts.MaxOpen, opts.Connection, opts.budget
+	options.Exclude = slices.Concat(options.Exclude, opts.Exclude)
 	return &fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: opts.Namespace, trust: opts.Trust}, Options: options}, nil
 }
 
@@ -31,9 +33,7 @@ func reopenEngine(opts *Options, previous *report.Report, options fleet.Options)
 // openInventory takes only the layout from the settings, which may come from a file. The controller decides what to
 // trust, and where to look: in its own namespace or, with AllNamespaces, in those given.
 func openInventory(layout inventory.Settings, namespaces []string, opts *Options) (*inventory.Inventory, error) {
-	switch layout.From {
-	case "secrets", "kyma", "capi", "argocd":
-	default:
+	if !inventory.IsNamespaced(layout.From) {
 		return nil, fmt.Errorf("from: %s is not for a Sweep, which reads no file and nothing cluster-scoped", layout.From)
 	}
 	config, err := filtered(opts.Config, opts.Namespace, namespaces)

@@ -67,7 +67,7 @@ func withoutQuotes(err error) error {
 	if line := yamlLine.FindStringSubmatch(err.Error()); line != nil {
 		return fmt.Errorf("the kubeconfig is not valid YAML (%s)", line[1])
 	}
-	return errors.New("not a kubeconfig: its YAML has another shape, or a -data field is not base64")
+	return errors.New("not a kubeconfig: it is not a v1 Config, its YAML has another shape, or a -data field is not base64")
 }
 
 // checkAliases bounds what aliases expand to. The parser counts them but not their size, so one long value

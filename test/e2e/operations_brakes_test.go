@@ -135,6 +135,23 @@ func TestMembersThatTheRunDoesNotChangeStarveNobody(t *testing.T) {
 	assert.Empty(t, leftoversOn(f.members[1]))
 }
 
+func TestHubStopsAtAFailedCanaryAndDoesNotRetryByItself(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 2)
+	f.hub.Register("dead", f.hub.Unreachable())
+	f.hub.Register("excluded", f.members[1].Endpoints(1, 0)[0].Access)
+	hubLitter(f.member, "a", "example.com/held")
+	hubLitter(f.members[1], "a")
+	f.startHub("--config", f.cli.WriteFile("settings.yaml", "exclude: [excluded]"))
+
+	f.applySweep(hubRun + `, wait: 100ms, waves: "1,10%,100%", maxFailures: 50, retries: 3, retryInterval: 1s`)
+	status := f.awaitRun(1)
+	assert.Equal(t, result.CauseWaveFailed, status.LastRun.Stopped)
+	assert.Equal(t, map[result.Outcome]int32{result.Unreachable: 1, result.Stuck: 1, result.Pending: 1}, status.Summary)
+	assert.Nil(t, status.NextRetry)
+	assert.Empty(t, f.members[1].Audit())
+}
+
 func TestMembersThatWaitCountAgainstMaxOpenButNotConcurrency(t *testing.T) {
 	t.Parallel()
 	f := newHeldFixture(t, 3)

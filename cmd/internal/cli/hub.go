@@ -63,6 +63,7 @@ then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 	}
 	access.add(cmd)
 	pace.add(cmd)
+	addExcludeFlag(cmd, &hub.Exclude)
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.VarP(textValue(&hub.Namespace), "namespace", "n", "the namespace of the Sweeps and their inventory")
 		flags.Var(listValue(&hub.InventoryNamespaces, verbatim), "inventory-namespaces", "other namespaces whose inventory a Sweep may ask to read (repeatable)")

@@ -148,7 +148,7 @@ spec:
                 - type: integer
                 - type: string
                 description: MaxFailures stops a run once this many members, or this
-                  percentage, are unfinished.
+                  percentage, were changed and did not finish.
                 maxLength: 4
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -1243,8 +1243,9 @@ spec:
                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                 type: string
               waves:
-                description: Waves are cumulative shares of the members, such as "1,10%,100%".
-                  Each ends before the next starts.
+                description: |-
+                  Waves are cumulative shares of the members, such as "1,10%,100%". Each ends before the next starts, and one
+                  in which no changed member finishes stops the run.
                 maxLength: 256
                 pattern: ^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)(, *([1-9][0-9]{0,8}|([1-9][0-9]?|100)%))*$
                 type: string

@@ -85,11 +85,12 @@ type SweepSpec struct {
 	// MaxObjects blocks a member that has more objects to remove.
 	// +kubebuilder:validation:Minimum=1
 	MaxObjects int32 `json:"maxObjects,omitempty"`
-	// Waves are cumulative shares of the members, such as "1,10%,100%". Each ends before the next starts.
+	// Waves are cumulative shares of the members, such as "1,10%,100%". Each ends before the next starts, and one
+	// in which no changed member finishes stops the run.
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)(, *([1-9][0-9]{0,8}|([1-9][0-9]?|100)%))*$`
 	Waves string `json:"waves,omitempty"`
-	// MaxFailures stops a run once this many members, or this percentage, are unfinished.
+	// MaxFailures stops a run once this many members, or this percentage, were changed and did not finish.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=4
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self > 0 : self.matches('^([1-9][0-9]?|100)%$')",message="give a number above 0, or a percentage such as 5%"
