@@ -48,7 +48,7 @@ func (n named) Load(_ context.Context, m Member) (Entry, error) {
 
 func localEntry(name string, config *rest.Config, err error) Entry {
 	if err != nil {
-		return Entry{Member: Member{Name: name}, Err: fmt.Errorf("%w: %w", kube.ErrBadCredentials, err)}
+		return Entry{Name: name, Err: fmt.Errorf("%w: %w", kube.ErrBadCredentials, err)}
 	}
-	return Entry{Member: Member{Name: name}, Config: config}
+	return Entry{Name: name, Config: config}
 }

@@ -35,7 +35,7 @@ func pendingRun(names ...string) *Report {
 }
 
 func forced(name string) result.Decision {
-	return result.Decision{Ref: result.Ref{Kind: "Widget", Name: name, UID: "uid"}, Action: result.ActionForced, Finalizers: []string{name}}
+	return result.Decision{Kind: "Widget", Name: name, UID: "uid", Action: result.ActionForced, Finalizers: []string{name}}
 }
 
 // killedJournal returns the journal of a run that decided to force two objects.
