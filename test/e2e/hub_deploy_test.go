@@ -57,6 +57,36 @@ func (f *fixture) startChartHub(hook ...sandbox.Hook) *hubProcess {
 	return hub
 }
 
+// person is someone who has one of the chart's roles and nothing else.
+type person struct {
+	*fixture
+	kubeconfig string
+}
+
+func (f *fixture) personWithRole(role string) *person {
+	f.t.Helper()
+	f.hub.Applyf(`
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: %[1]s}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: %[1]s}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleetsweep-%[1]s}
+subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]`, role, f.hub.Namespace)
+	access := f.hub.ServiceAccount(f.hub.Namespace, role)
+	p := &person{fixture: &fixture{t: f.t, cli: sandbox.NewCLI(f.t)}, kubeconfig: access.KubeconfigFile(f.t)}
+	p.useHub(access)
+	sandbox.Eventually(f.t, "the role applies", func() bool { return p.kubectl("", "auth", "can-i", "list", hubSweeps).Code == 0 })
+	return p
+}
+
+func (p *person) kubectl(stdin string, args ...string) sandbox.Result {
+	p.t.Helper()
+	kubectl := sandbox.NewRunner(p.t, sandbox.Tool(p.t, "kubectl"))
+	kubectl.Home, kubectl.Env, kubectl.Stdin = p.cli.Home, []string{"KUBECONFIG=" + p.kubeconfig}, stdin
+	return kubectl.Run(args...)
+}
+
 // hubRefusals returns the controller's requests that RBAC refused.
 func (f *fixture) hubRefusals() []string {
 	return f.hub.Audit().Where(func(r sandbox.Request) bool {
@@ -217,7 +247,7 @@ func TestScheduledSweepPage(t *testing.T) {
 	page.run("create secret generic dev-1").exits(0)
 	page.run("kind: Sweep", "olderThan: 7d", "olderThan: 1ms", "  selector:", "  wait: 100ms\n  selector:").exits(0)
 	assert.Regexp(t, `old-previews +inline +plan .* Ready`, page.run("fleetsweep.io/run").exits(0).Stdout)
-	assert.Contains(t, page.run("sweepreports").exits(0).Stdout, "old-previews")
+	assert.Contains(t, page.run("fleetsweep report").exits(0).Stdout, "preview-1")
 	assert.Empty(t, f.member.Audit().Writes())
 
 	page.run("sweep-webhook").exits(0)
@@ -227,7 +257,7 @@ func TestScheduledSweepPage(t *testing.T) {
 	sandbox.Eventually(t, "a notification", func() bool { return len(notified) > 0 })
 
 	assert.Contains(t, page.run("fleetsweep retry").exits(1).Stdout, "stuck")
-	assert.Contains(t, page.run("--force").exits(0).Stdout, "name: held")
+	assert.Contains(t, page.run("--force").exits(0).Stdout, "ConfigMap preview-1/held")
 	assert.True(t, f.member.Gone("namespaces", "preview-1"))
 	assert.Contains(t, page.run("delete orphanrecords").exits(0).Stdout, "deleted")
 	page.run("suspend").exits(0)

@@ -157,6 +157,7 @@ func TestTheImageRunsASweepAsTheChartsPod(t *testing.T) {
 	assert.True(t, f.member.Gone("configmaps", litter))
 	assert.Equal(t, 15, status.NextRun.UTC().Hour(), "midnight in Tokyo")
 	assert.Equal(t, "system:serviceaccount:default:fleetsweep", f.hubReport("latest.json").LastRun().Caller)
+	assert.Contains(t, f.personWithRole("viewer").run("report", "sweep/tidy").exits(0).Stdout, "deleted")
 	assert.Empty(t, f.hubRefusals())
 }
 

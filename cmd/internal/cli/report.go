@@ -18,16 +18,20 @@ type reportFlags struct {
 	leftBehind       bool
 	objects          bool
 	saveAs           string
+	sweep            sweepReportFlags
 }
 
 func newReportCommand() *cobra.Command {
 	f := &reportFlags{}
 	cmd := &cobra.Command{
-		Use:   "report REPORT.json...",
+		Use:   "report REPORT.json... | sweep/NAME",
 		Short: "Show a report, or merge several",
 		Long: `Show a plan or a report, or merge several: the shards of one sweep, or a run and its retries.
 
-No cluster is contacted. A run that is under way, or was killed, is read from its journal.`,
+For a file, no cluster is contacted. A run that is under way, or was killed, is read from its journal.
+
+sweep/NAME is the latest report of that Sweep, read from the API server. With --left-behind
+and without --run, it lists the orphans of all runs that nobody has dismissed.`,
 		Example: `  # Why did some members not finish?
   fleetsweep report run.json --outcome stuck,failed
 
@@ -41,7 +45,11 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
   fleetsweep report run.json --left-behind -o csv > orphans.csv
 
   # Merge shards into one report that retry accepts
-  fleetsweep report shard-*.json --report merged.json`,
+  fleetsweep report shard-*.json --report merged.json
+
+  # The latest report of the Sweep "nightly", and that of its run 7
+  fleetsweep report sweep/nightly -n fleet
+  fleetsweep report sweep/nightly -n fleet --run 7`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return exactArgs(slices.Repeat([]string{"REPORT.json"}, max(len(args), 1))...)(cmd, args)
 		},
@@ -49,6 +57,7 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
 		RunE:              f.show,
 	}
 	f.output.add(cmd)
+	f.sweep.add(cmd)
 	flags := cmd.Flags()
 	flags.Var(listValue(&f.outcomes, result.ParseOutcome), "outcome", "show only the members with these outcomes")
 	flags.Var(listValue(&f.clusters, verbatim), "cluster", "show only the members with these names (repeatable)")
@@ -63,8 +72,17 @@ No cluster is contacted. A run that is under way, or was killed, is read from it
 	return cmd
 }
 
-func (f *reportFlags) show(cmd *cobra.Command, paths []string) error {
-	whole, err := report.LoadPacked(paths...)
+// load returns what the arguments name, and those of them that are files.
+func (f *reportFlags) load(cmd *cobra.Command, args []string) (_ *report.Packed, paths []string, _ error) {
+	if ofSweep, err := f.sweep.load(cmd, args, f.leftBehind); ofSweep != nil || err != nil {
+		return report.AsPacked(ofSweep), nil, err
+	}
+	whole, err := report.LoadPacked(args...)
+	return whole, args, err
+}
+
+func (f *reportFlags) show(cmd *cobra.Command, args []string) error {
+	whole, paths, err := f.load(cmd, args)
 	if err != nil {
 		return err
 	}
