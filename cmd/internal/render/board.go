@@ -17,7 +17,7 @@ const (
 	barWidth   = 24
 	// longWait is how long a member waits before plain output says for what.
 	longWait = 2 * time.Second
-	// worryingWait is how long a member waits before the live display says what ends a wait.
+	// worryingWait is how long a member waits before the live display explains how to end the wait.
 	worryingWait = 10 * time.Second
 	waitAdvice   = "A step waits as long as the policy or --wait says, even with --force. Ctrl-C stops, and writes a report to retry."
 )
@@ -35,7 +35,7 @@ type standing struct {
 	result.Progress
 	outcome             result.Outcome
 	opened, stepStarted time.Time
-	// announced says that this step's wait has had its line.
+	// announced says that a line has been printed about this step's wait.
 	announced bool
 }
 
@@ -135,7 +135,7 @@ func (b *board) frame(terminal Terminal, now time.Time) []string {
 		name := clip(Text(m.Cluster), nameWidth)
 		age := color.paint(faint, fmt.Sprintf("%6s", now.Sub(m.opened).Truncate(time.Second)))
 		lead := gap + name + padding(name, nameWidth) + " " + age + gap
-		// The fewer there are, the more is said of each.
+		// With few open members, each gets more lines.
 		for _, row := range wrapWithin(m.doing(), max(width-columns(lead), 10), min(maxSlowest/len(slowest), 3)) {
 			lines, lead = append(lines, lead+row), padding("", columns(lead))
 		}
@@ -152,7 +152,7 @@ func (b *board) frame(terminal Terminal, now time.Time) []string {
 	return lines
 }
 
-func (b *board) settledLine(c *result.Cluster) string {
+func (b *board) resultLine(c *result.Cluster) string {
 	return Text(fmt.Sprintf("[%s] %s: %s%s%s%s", b.done(), c.Name, c.Outcome, between(" (", string(c.Reason), ")"),
 		between(" in ", duration(took(c.Started, c.Finished)), ""), between(": ", c.Message, "")))
 }

@@ -37,13 +37,13 @@ type junitCase struct {
 	Name    string        `xml:"name,attr"`
 	Class   string        `xml:"classname,attr"`
 	Time    string        `xml:"time,attr"`
-	Failure *junitVerdict `xml:"failure"`
-	Error   *junitVerdict `xml:"error"`
-	Skipped *junitVerdict `xml:"skipped"`
+	Failure *junitResult `xml:"failure"`
+	Error   *junitResult `xml:"error"`
+	Skipped *junitResult `xml:"skipped"`
 	Output  string        `xml:"system-out,omitempty"`
 }
 
-type junitVerdict struct {
+type junitResult struct {
 	Type    string `xml:"type,attr,omitempty"`
 	Message string `xml:"message,attr"`
 	Text    string `xml:",chardata"`
@@ -77,16 +77,16 @@ func (v junitCases) MarshalXML(encoder *xml.Encoder, start xml.StartElement) err
 	for _, m := range v.worstFirst() {
 		test := junitCase{Name: Text(m.Name), Class: Text(v.whole.Policy.Name), Time: seconds(m.Started, m.Finished)}
 		message := Text(join(": ", string(m.Outcome), why(m.Reason, m.Message)))
-		verdict := &junitVerdict{Type: string(m.Outcome), Message: message, Text: textLines(v.exceptions(v.details(m)))}
+		problem := &junitResult{Type: string(m.Outcome), Message: message, Text: textLines(v.exceptions(v.details(m)))}
 		switch {
 		case m.Outcome == result.Skipped:
-			test.Skipped = &junitVerdict{Message: message}
+			test.Skipped = &junitResult{Message: message}
 		case m.Outcome.Finished():
-			test.Output = join("\n", message, m.objects.String(), verdict.Text)
+			test.Output = join("\n", message, m.objects.String(), problem.Text)
 		case m.Outcome == result.Stuck || m.Outcome == result.Blocked:
-			test.Failure = verdict
+			test.Failure = problem
 		default:
-			test.Error = verdict
+			test.Error = problem
 		}
 		if err := encoder.EncodeElement(test, start); err != nil {
 			return err

@@ -9,9 +9,9 @@ import (
 // entry is one point of a summary, in raw text.
 type entry struct {
 	label, text string
-	// detail is the first thing to go when room is short.
+	// detail is cut first when there are too few rows.
 	detail string
-	// brief stands for the entry when there is no room for it at all.
+	// brief is a few words for the entry, used when several entries share one row.
 	brief string
 	// group is the number of the plan's group that the entry is about, or 0.
 	group int
@@ -115,7 +115,7 @@ type layout struct {
 func (l layout) section(s section, room int) []string {
 	entries := s.entries
 	if len(entries) > room {
-		// Briefs say more in a row, so they get the larger part.
+		// A row of briefs covers many entries, so half of the rows are kept for briefs.
 		entries = s.shorten(1 + room/2)
 		if l.width == 0 {
 			entries = s.shorten(room)
@@ -150,7 +150,7 @@ func (l layout) section(s section, room int) []string {
 	return lines
 }
 
-// shorten returns up to n entries, the last of which stands for all that do not fit.
+// shorten returns up to n entries, the last of which sums up all that do not fit.
 func (s section) shorten(n int) []entry {
 	if n >= len(s.entries) {
 		return s.entries

@@ -71,7 +71,7 @@ func (p *Progress) Update(update result.Progress) {
 	defer p.mu.Unlock()
 	p.board.update(update, time.Now())
 	if update.Result != nil && !p.terminal.Live {
-		p.enqueue(p.board.settledLine(update.Result) + "\n")
+		p.enqueue(p.board.resultLine(update.Result) + "\n")
 	}
 }
 

@@ -31,7 +31,7 @@ func Detect(w io.Writer) Terminal {
 	return Terminal{Live: live, Color: live && os.Getenv("NO_COLOR") == "", Width: width, Height: height}
 }
 
-// tone is a graphic rendition. Only the basic colors are used, so that the terminal's theme holds.
+// tone is an ANSI color or style. Only the basic colors are used, so that the terminal's theme holds.
 type tone string
 
 const (

@@ -72,7 +72,7 @@ func wrap(s string, width int) []string {
 	// Only spaces break a line: ansi.Wrap would also split flags and names at their hyphens.
 	words := strings.Fields(s)
 	for i, word := range words {
-		// A number stays with what it counts.
+		// Keep a number on the same line as the word after it.
 		if end := word[len(word)-1]; '0' <= end && end <= '9' && i+1 < len(words) && columns(word+" "+words[i+1]) <= width {
 			words[i+1] = word + " " + words[i+1]
 			continue
