@@ -50,13 +50,34 @@ linters:
               desc: the executor knows no product
             - pkg: github.com/fleetsweep/fleetsweep/fleet
               desc: the executor works on one member
+        executor-is-pure:
+          files: ["**/executor/internal/{decide,diagnose,impact}/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetsweep/fleetsweep/executor/internal/act
+              desc: deciding and diagnosing only return values
+            - {pkg: os, desc: deciding and diagnosing do no I/O}
+            - {pkg: io, desc: deciding and diagnosing do no I/O}
+            - {pkg: net, desc: deciding and diagnosing do no I/O}
+            - {pkg: sync, desc: deciding and diagnosing start no goroutine}
+            - {pkg: math/rand, desc: a decision follows from its inputs}
+            - {pkg: k8s.io/client-go, desc: deciding and diagnosing do no I/O}
+        diagnosis-needs-no-policy:
+          files: ["**/executor/internal/{diagnose,impact,snapshot}/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetsweep/fleetsweep/executor/internal/decide
+              desc: these serve deciding, and must work without it
     errcheck:
       exclude-functions:
         - (io.Closer).Close
     forbidigo:
+      analyze-types: true
       forbid:
         - pattern: ^(fmt\.Print(f|ln)?|print(ln)?)$
           msg: write to the stream that the command was given
+        - pattern: ^kube\.(Writer|Cluster\.Writer)$
+          msg: only executor/internal/act writes to a cluster
+        - pattern: ^(time\.(Now|Since|Until|After|AfterFunc|Sleep|NewTimer|NewTicker)|kube\.(Reader|Cluster|Sleep)|snapshot\.(Loader|Clusters|Resolve))$
+          msg: deciding and diagnosing read no clock and no cluster
     gocognit:
       min-complexity: 30
     gosec:
@@ -73,6 +94,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - path: ^(executor/internal/act|inventory/kube)/
+        text: only executor/internal/act writes
+      - path-except: ^executor/internal/(decide|diagnose|impact)/
+        text: deciding and diagnosing read no clock
       # Tests start programs, draw seeded numbers and print.
       - path: (^test/|_test\.go$)
         linters: [forbidigo, gosec, unparam]

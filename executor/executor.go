@@ -1,208 +1,131 @@
-// Package executor carries out steps on one member. It is the only package that writes to a cluster, it
-// knows no product, and it never prints.
+// Package executor carries out steps on one member. It knows no product, and it never prints.
 //
-// It works in passes. Each pass reads afresh, and acts on the first step that still has something to do;
-// any write or wait ends the pass. So no decision rests on a stale read, earlier steps are checked again
-// before each later one, and the pass that finds nothing to do is the proof that all is gone.
+// It observes, decides and acts, in one loop. A decision is a pure function of what has been read since the last write or
+// wait. Run performs its actions on the clusters, and Plan on a copy in memory, so a plan cannot differ from the run.
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"sync"
-	"time"
 
-	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetsweep/fleetsweep/executor/internal/act"
+	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
+	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// ErrAbandon is the cause to end a context with when a process has lost the right to act. It stops every
-// write, even those that would undo a bypass.
-var ErrAbandon = errors.New("the run was abandoned")
+// ErrAbandon is the cause to end a context with when a process has lost the right to act. It stops every write, even those
+// that would undo a bypass.
+var ErrAbandon = act.ErrAbandon
 
-// Journal stores a member's events.
-type Journal interface {
-	// Commit returns once the event is durable. No write follows an error.
-	Commit(result.Event) error
-	// Append stores an event that may be lost in a crash.
-	Append(result.Event) error
-}
+type (
+	// Journal stores a member's events.
+	Journal = act.Journal
+	// Options are the settings of a run that bear on its decisions.
+	Options = decide.Options
+	// Hooks let the caller take part in a run.
+	Hooks = act.Hooks
+)
 
 // Job is one member's teardown.
 type Job struct {
-	// Record has the member's name and its steps, which have passed step.Validate, and whatever an
-	// earlier run found and decided.
+	Options
+	Hooks
+
+	// Record has the member's name and its steps, which have passed step.Validate, and whatever an earlier run found and decided.
 	Record result.Cluster
 	// Member and Hub may be nil where no step needs them.
 	Member, Hub *kube.Cluster
-	// Journal is required unless DryRun is set.
+	// Journal is required, except by Plan.
 	Journal Journal
-
-	// DryRun plans, and writes nothing.
-	DryRun bool
-	// Force lets the steps' force rules act once the wait is over.
-	Force bool
-	// Wait overrides the wait of every step.
-	Wait *step.Duration
-	// MaxObjects blocks a member that has more targets. Zero means no limit.
-	MaxObjects int
-	// PinObjects allows only the objects of Record.Approval to be touched.
-	PinObjects bool
-	// From is the index of the first step to take up, where those before it can no longer be checked.
-	From int
 	// Trust and Connection apply to the clusters that guards reach through a Secret.
 	Trust      kube.Trust
 	Connection kube.Options
 
-	// Admit, if set, checks the member's identity while the first lists are under way. Nothing is judged
-	// before it returns. If it had to wait, what was read meanwhile is dropped.
+	// Admit, if set, checks the member's identity while the first lists are under way. Nothing is judged before it
+	// returns. If it had to wait, what was read meanwhile is dropped.
 	Admit func(context.Context) (id types.UID, waited bool, err error)
-	// Idle, if set, is given each wait to run, so that the caller can put the time to other use.
-	Idle func(ctx context.Context, wait func()) error
-	// Changed, if set, is called for each write that the server accepted, or may have. It must not block.
-	Changed func()
-	// Progress, if set, must not block.
-	Progress func(result.Progress)
+	// Recheck, if set, is called with the reads before each round of writes, and stops the member with an error.
+	// member says whether the member's own marks can be read, besides its entry in the inventory.
+	Recheck func(ctx context.Context, member bool) error
 }
 
-// run is the state of one Job.
-type run struct {
-	Job
-	tasks []*task
-	// background counts the reads that were started ahead of need.
-	background sync.WaitGroup
-
-	// mu guards the fields below while objects are written in parallel.
-	mu     sync.Mutex
-	ledger *result.Ledger
-	// opened says that the journal has the member's ID and steps.
-	opened bool
-	// forced has the objects with a force decision, of this run or an earlier one.
-	forced map[types.UID]bool
-	// bypassed has the times at which each webhook was bypassed.
-	bypassed map[webhookKey][]time.Time
-
-	notes      []string
-	absent     map[string]bool
-	approved   map[types.UID]bool
-	editable   map[types.UID]bool
-	touched    map[types.UID]bool
-	noted      map[*selector]bool
-	dependents map[types.UID]*dependent
-	access     map[*kube.Cluster]*ownAccess
-	via        map[viaKey]*kube.Cluster
-	// keptByPolicy has the objects that a step lists only to keep them. They block any cascade.
-	keptByPolicy map[types.UID]finding
-	// apiServices has, for each APIService that a step deletes, the index of that step.
-	apiServices map[string]int
-	// surveyed says that every step has been looked at once.
-	surveyed bool
-	// releaseBudget is set while the member has a share of the budget for what it reads.
-	releaseBudget func()
-	// readAhead is how many tasks a pass reads at its start.
-	readAhead int
-	// quietUntil is when the last deleted object has stayed away long enough to count as gone.
-	quietUntil time.Time
-	// farewell is a task that deletes on the hub, and found the member done with and nothing kept.
-	farewell *task
-	// lastCollected is when the garbage collector was last seen to have got on.
-	lastCollected time.Time
-}
-
-// Run carries out a job, and returns the member's record. Failure is an outcome, not an error. When ctx
-// ends, Run undoes its bypasses and returns the member as pending.
+// Run carries out a job, and returns the member's record. Failure is an outcome, not an error. When ctx ends, Run undoes its
+// bypasses and returns the member as pending.
 func Run(ctx context.Context, job Job) result.Cluster {
-	r := newRun(job)
-	last, err := r.passes(ctx)
-	if undoErr := r.undo(ctx, step.Member, step.Hub); undoErr != nil {
-		err = undoErr
+	ledger := result.NewLedger(job.Record)
+	if job.Journal == nil {
+		return conclude(&job, ledger, ending{err: errors.New("a run needs a journal")})
 	}
-	return r.conclude(last, err)
+	r := newReader(&job, ledger)
+	defer r.close()
+
+	actor := newActor(&job, r.clusters, r.loader, ledger)
+	l, err := newLoop(r, job.Options, ledger, actor)
+	if err != nil {
+		return conclude(&job, ledger, ending{err: err})
+	}
+	end := l.run(ctx)
+	actor.Close()
+	end.err = cmp.Or(restoreAll(ctx, actor), end.err)
+	return conclude(&job, ledger, end)
 }
 
 // Undo puts back the webhooks that an earlier run bypassed, and does nothing else.
 func Undo(ctx context.Context, job Job) (result.Cluster, error) {
-	r := newRun(job)
-	err := r.undo(ctx, step.Member, step.Hub)
-	return r.ledger.Cluster(), err
+	ledger := result.NewLedger(job.Record)
+	err := restoreAll(ctx, newActor(&job, job.clusters(), nil, ledger))
+	return ledger.Cluster(), err
 }
 
-func newRun(job Job) *run {
-	r := &run{
-		Job:          job,
-		ledger:       result.NewLedger(job.Record),
-		forced:       map[types.UID]bool{},
-		bypassed:     map[webhookKey][]time.Time{},
-		absent:       map[string]bool{},
-		approved:     map[types.UID]bool{},
-		editable:     map[types.UID]bool{},
-		touched:      map[types.UID]bool{},
-		noted:        map[*selector]bool{},
-		dependents:   map[types.UID]*dependent{},
-		access:       map[*kube.Cluster]*ownAccess{},
-		via:          map[viaKey]*kube.Cluster{},
-		keptByPolicy: map[types.UID]finding{},
-		apiServices:  map[string]int{},
-	}
-	if job.Record.Approval != nil {
-		for _, uid := range job.Record.Approval.UIDs {
-			r.approved[uid] = true
-		}
-		for _, uid := range job.Record.Approval.Edits {
-			r.editable[uid] = true
-		}
-	}
-	for _, d := range job.Record.Decisions {
-		if d.Action == result.ActionForced {
-			r.forced[d.UID] = true
-		}
-	}
-	return r
+func restoreAll(ctx context.Context, actor *act.Actor) error {
+	return cmp.Or(actor.Restore(ctx, step.Member), actor.Restore(ctx, step.Hub))
 }
 
-// passes repeats until a pass has nothing to do, or stops the member. It returns that last pass.
-func (r *run) passes(ctx context.Context) (_ *pass, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer func() {
-		// A defect must not end the process while this member, or another, has a webhook bypassed.
-		if defect := recover(); defect != nil {
-			zerolog.Ctx(ctx).Error().Str("member", r.Record.Name).Bytes("stack", debug.Stack()).Msgf("panic: %v", defect)
-			err = fmt.Errorf("internal error, please report it with the log: %v", defect)
-		}
-		cancel()
-		r.unreserve()
-		r.background.Wait()
-		for _, cluster := range r.via {
-			cluster.Close()
-		}
-	}()
-	if err := r.prepare(); err != nil {
-		return nil, err
-	}
-	for {
-		p := r.newPass(ctx)
-		err := p.walk(ctx)
-		if r.surveyed { // a survey that had to wait for the budget keeps its share
-			r.unreserve()
-		}
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return p, Interrupted(ctx)
-		case !errors.Is(err, errReadAgain) && !r.letMemberGo(err):
-			return p, err
+func newActor(job *Job, clusters *snapshot.Clusters, loader *snapshot.Loader, ledger *result.Ledger) *act.Actor {
+	hooks := job.Hooks
+	if progress, name := hooks.Progress, job.Record.Name; progress != nil {
+		hooks.Progress = func(p result.Progress) {
+			p.Cluster = name
+			progress(p)
 		}
 	}
+	return act.New(clusters, loader, act.NewRecorder(job.Record.Name, ledger, job.Journal), hooks)
 }
 
-func (r *run) cluster(side step.Side) *kube.Cluster {
-	if side == step.Hub {
-		return r.Hub
+func (job *Job) clusters() *snapshot.Clusters {
+	return &snapshot.Clusters{Member: job.Member, Hub: job.Hub, Trust: job.Trust, Options: job.Connection}
+}
+
+// check refuses steps that need a cluster which the job lacks.
+func (job *Job) check() error {
+	for i := job.From; i < len(job.Record.Steps); i++ {
+		if s := &job.Record.Steps[i]; s.Needs(step.Hub) && job.Hub == nil || s.Needs(step.Member) && job.Member == nil {
+			return fmt.Errorf("step %s needs a cluster that this inventory does not have, such as a hub", s.Name)
+		}
 	}
-	return r.Member
+	return nil
+}
+
+// Explain turns an error into an outcome, a cause, and one sentence with the next step.
+func Explain(err error) *result.Stop { return diagnose.Explain(err) }
+
+// Interrupted returns the stop of a member whose context has ended: the context's cause, if that is one.
+func Interrupted(ctx context.Context) *result.Stop {
+	if stop, ok := errors.AsType[*result.Stop](context.Cause(ctx)); ok {
+		return stop
+	}
+	return result.Stopf(result.Pending, result.CauseInterrupted, "the run was interrupted; retry to finish it")
+}
+
+// ConnectVia connects to the cluster whose kubeconfig a guard finds in a Secret.
+func ConnectVia(ctx context.Context, on *kube.Reader, via *step.SecretKey, trust kube.Trust, options kube.Options) (*kube.Cluster, error) {
+	return snapshot.ConnectVia(ctx, on, via, trust, options)
 }

@@ -1,122 +1,114 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/fleetsweep/fleetsweep/executor/result"
-	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// plan notes what a task would do to its targets, and from then on counts them as gone.
-func (p *pass) plan(ctx context.Context, t *task, targets []*item) error {
-	_, along, err := p.checkCascades(ctx, t, t.removing(targets))
-	if err != nil {
-		return err
+// Plan returns the record of what Run would do, and writes nothing. It needs only read access.
+//
+// It makes the run's own decisions against a copy in memory. Without force, it assumes that every operator does its job.
+// With force, it assumes that none of those does whose finalizers may be forced. A plan without force shows both: the
+// first as its actions, and what the second adds as force that is withheld.
+func Plan(ctx context.Context, job Job) result.Cluster {
+	ledger := result.NewLedger(job.Record)
+	job.Recheck = nil
+	r := newReader(&job, ledger)
+	defer r.close()
+
+	sim, end := simulate(ctx, r, job.Force)
+	if end.survey == nil {
+		return conclude(&job, ledger, end)
 	}
-	targets = p.unobstructed(t, targets)
-	if len(targets) == 0 {
-		return nil
-	}
-	p.planned = true
-	p.leftovers = append(p.leftovers, t.Leaves...)
-	p.findings = append(p.findings, along...)
-	for _, it := range targets {
-		p.find(t, it, finding{outcome: result.ObjectPlanned})
+	sim.keepObserved(ledger)
+	if !job.Force && end.planned && slices.ContainsFunc(job.Record.Steps, canForce) {
+		forced, forcedEnd := simulate(ctx, r, true)
+		if ctx.Err() != nil {
+			end.err = forcedEnd.err
+		}
+		sim.addWithheld(forced)
 	}
 
-	// What force would take before the targets is part of the plan, or pinning would rule it out.
-	var first []*item
-	for _, dependents := range t.first {
-		items, err := p.selectTargets(dependents)
-		if err != nil {
-			return err
-		}
-		for _, it := range items {
-			if _, held, err := p.protection(ctx, dependents, it); err != nil {
-				return err
-			} else if !held && !p.doomed[it.UID] {
-				it.with, first = targets[0].UID, append(first, it)
-				p.find(dependents, it, finding{outcome: result.ObjectCascade})
-			}
-		}
-		if err := p.preview(dependents, items); err != nil {
-			return err
-		}
-	}
-	if len(first) > 0 {
-		if err := p.planContents(t, first); err != nil {
-			return err
-		}
-	}
-	return p.preview(t, targets)
+	// An object that one step would change and another keeps is, above all, part of the plan.
+	left := slices.DeleteFunc(end.Objects, func(o result.Object) bool {
+		planned, _ := sim.plan.Object(o.UID)
+		return planned.Outcome == result.ObjectPlanned && (o.Outcome == result.ObjectKept || o.Outcome == result.ObjectPending)
+	})
+	plan := sim.plan.Cluster()
+	end.Objects, end.Withheld = append(plan.Objects, left...), append(plan.Decisions, end.Withheld...)
+	end.planned = end.planned || job.Record.NeedsUndo()
+	ledger.Apply(result.Event{Leftovers: plan.Leftovers})
+	return conclude(&job, ledger, end)
 }
 
-// planContents adds what goes with objects that only force would delete. That it blocks is found out then.
-func (p *pass) planContents(t *task, items []*item) error {
-	f, err := p.familyOf(t.cluster, items)
+func canForce(s step.Step) bool { return s.Force != nil || len(s.Release) > 0 }
+
+// simulate runs the loop in memory. Where it ends on objects that are stuck, their operators are taken to finish after all.
+func simulate(ctx context.Context, r *reader, force bool) (*simulator, ending) {
+	options := r.job.Options
+	options.Force, options.Wait = force, step.NewDuration(0)
+	sim := newSimulator(r, force)
+	l, err := newLoop(r, options, sim.ledger, sim)
 	if err != nil {
-		return err
+		return sim, ending{err: err}
 	}
-	c := &cascade{pass: p, task: t, family: f, going: p.doomed}
-	for _, it := range items {
-		members, err := c.of(it)
-		if err != nil {
-			return err
+	sim.state = l.state
+	for {
+		end := l.run(ctx)
+		if end.Stop == nil || end.Stop.Outcome != result.Stuck || ctx.Err() != nil || !sim.finishStuck(end.Objects) {
+			end.planned, end.notes = sim.planned, append(end.notes, sim.notes...)
+			return sim, end
 		}
-		for _, member := range members {
-			member.with = it.with
-		}
-		p.findings = append(p.findings, c.accept(it, members)...)
 	}
-	return nil
 }
 
-// preview notes what force would strip from those targets that are terminating already, and from their
-// contents. In a plan with --force, it does so for all of them.
-func (p *pass) preview(t *task, targets []*item) error {
-	var items []*item
-	for _, it := range targets {
-		if _, forbidden := p.obstacles[it.UID]; forbidden || !it.Terminating() && (!p.Force || t.verb != step.Delete) || t.verb == step.Release && !t.releaseIsForce(it.Object) {
+// keepObserved copies to the member's record what became of an earlier run's objects in fact, and not in thought.
+func (s *simulator) keepObserved(ledger *result.Ledger) {
+	imagined := func(uids ...types.UID) bool { return slices.ContainsFunc(uids, s.snapshot().Changed) }
+	for _, earlier := range s.reader.job.Record.Objects {
+		if now, known := s.ledger.Object(earlier.UID); imagined(earlier.UID, earlier.With) {
+			continue
+		} else if known {
+			ledger.Apply(result.Event{Objects: []result.Object{now}})
+		} else {
+			ledger.Forget(earlier.UID)
+		}
+	}
+	for _, d := range s.ledger.Decisions() {
+		if d.Action == result.ActionUnseen && !imagined(d.UID) {
+			ledger.Apply(result.Event{Decisions: []result.Decision{d}})
+		}
+	}
+}
+
+// addWithheld adds what a plan with force has beyond this one. The objects that only force takes are listed as going along,
+// or pinning would rule them out.
+func (s *simulator) addWithheld(forced *simulator) {
+	mine, theirs := s.plan.Cluster(), forced.plan.Cluster()
+	first := slices.IndexFunc(mine.Objects, func(o result.Object) bool { return o.Outcome == result.ObjectPlanned })
+	var event result.Event
+	for _, o := range theirs.Objects {
+		if _, known := s.plan.Object(o.UID); known || first < 0 {
 			continue
 		}
-		items = append(items, it)
-		if it.Resource.Is(kube.Namespaces) && t.verb == step.Delete && t.Force != nil {
-			f, err := p.census(t.cluster, scope{reach: wholeCluster})()
-			if err != nil {
-				return err
-			}
-			items = append(items, f.items(f.Contents[it.Name], it.UID)...)
+		with := cmp.Or(forced.forcedFor[cmp.Or(o.With, o.UID)], o.With)
+		if _, known := s.plan.Object(with); !known {
+			with = mine.Objects[first].UID
+		}
+		o.Outcome, o.With, o.Cause, o.Message = result.ObjectCascade, with, "", ""
+		event.Objects = append(event.Objects, o)
+	}
+	for _, d := range theirs.Decisions {
+		if d.Action == result.ActionForced || d.Action == result.ActionBypassed {
+			d.Action, d.Forceable, d.Reason = result.ActionWithheld, true, "with --force, "+d.Reason
+			event.Decisions = append(event.Decisions, d)
 		}
 	}
-	items = slices.DeleteFunc(items, func(it *item) bool {
-		return len(t.forceable(it.Object)) == 0 && !it.Resource.Is(kube.Namespaces) || step.KeptBy(it, t.marks, p.started) != ""
-	})
-	if err := p.readBodies(t, items); err != nil {
-		return err
-	}
-	for _, it := range items {
-		if finalizers := t.forceable(it.Object); len(finalizers) > 0 {
-			d := p.decision(t, it, result.ActionWithheld, finalizers, "this is a plan; --force would take these finalizers off once the wait is over")
-			d.Forceable = true
-			p.withheld = append(p.withheld, d)
-		}
-	}
-	return nil
-}
-
-// defers reports whether a guard must be left for the run to judge, because what it sees now depends on
-// earlier steps. Objects that those steps remove are taken out of its sight.
-func (p *pass) defers(t *task, g *guard) bool {
-	seen := len(g.others)
-	g.others = slices.DeleteFunc(g.others, func(other *item) bool { return p.doomed[other.UID] })
-	deferred := len(g.others) > 0 && g.Wait != nil && p.planned
-	if deferred || len(g.others) < seen {
-		p.note("step " + t.Name + ": the guard on " + g.Exists.Resource + " depends on the steps before it, so it is deferred to the run")
-	}
-	if g.match != nil {
-		g.err = g.index()
-	}
-	return deferred
+	s.plan.Apply(event)
 }

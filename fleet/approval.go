@@ -13,7 +13,7 @@ func approve(plan *report.Report, c *result.Cluster) bool {
 		return false // This plan only copied its record from an earlier run.
 	}
 	switch c.Outcome {
-	case result.Skipped, result.Deleted, result.Forced:
+	case result.Skipped, result.Deleted, result.Changed, result.Forced:
 		if !c.NeedsUndo() {
 			return false
 		}

@@ -1,9 +1,12 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -11,6 +14,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -36,23 +40,56 @@ func (t *turn) dial() (_ *kube.Cluster, err error) {
 		return nil, t.entry.Err
 	}
 	if t.connection.cluster == nil {
-		options, name := t.Options.Connection, t.record.Name
-		options.Refresh = func(ctx context.Context) (*rest.Config, error) { return t.recheck(ctx, name) }
+		options := t.Options.Connection
+		options.Refresh = t.refresh
 		t.connection.cluster, err = t.budget.Connect(t.entry.Config, options)
 	}
 	return t.connection.cluster, err
 }
 
-// recheck reads a member's entry again, and returns its credentials if it is still to be swept.
-func (s *sweep) recheck(ctx context.Context, name string) (*rest.Config, error) {
-	entry, err := s.read(ctx, name)
+// refresh reads the member's credentials again. If it is no longer to be swept, that stops its turn, and the credentials
+// serve only to put a bypassed webhook back.
+func (t *turn) refresh(ctx context.Context) (*rest.Config, error) {
+	entry, err := t.read(ctx, t.entry.Name)
 	if err != nil {
 		return nil, err
 	}
-	if stop := s.passOver(entry.Member); stop != nil && !executor.IsUndoing(ctx) {
-		return nil, stop
+	if stop := t.passOver(entry.Member); stop != nil {
+		t.stop(stop)
 	}
 	return entry.Config, entry.Err
+}
+
+// recheck judges the member again before a write: by its entry in the inventory and, if member is set, by its own mark.
+// What was begun is finished without an entry, since a step may have deleted that.
+func (t *turn) recheck(ctx context.Context, member bool) error {
+	var mark errgroup.Group
+	if c := &t.connection; member && c.turn != nil {
+		mark.Go(func() error {
+			system, err := c.cluster.Reader.Identify(ctx)
+			if err != nil {
+				return err
+			}
+			if stop := protectedMember(c.cluster.Reader, system); stop != nil {
+				return stop
+			}
+			return nil
+		})
+	}
+	entry, err := t.read(ctx, t.entry.Name)
+	if errors.Is(err, inventory.ErrGone) {
+		err = nil
+	} else if stop := t.passOver(entry.Member); err == nil && stop != nil {
+		err = stop
+	}
+	return cmp.Or(err, mark.Wait())
+}
+
+func protectedMember(member *kube.Reader, system *kube.Object) *result.Stop {
+	if step.KeptBy(system, nil, member.Earliest(now())) == "" {
+		return nil
+	}
+	return result.Stopf(result.Skipped, result.CauseProtected, "its kube-system namespace is marked %s; take the mark off to include it", step.KeepKey)
 }
 
 func (t *turn) disconnect() {
@@ -118,11 +155,8 @@ func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, err error)
 		return t.record.ID, waited, err
 	}
 	c, id := &t.connection, t.record.ID
-	switch {
-	case id == t.report.HubID && !t.Options.IncludeHub:
+	if c.refusal = protectedMember(c.cluster.Reader, c.system); id == t.report.HubID && !t.Options.IncludeHub {
 		c.refusal = isHub()
-	case step.KeptBy(c.system, nil, now()) != "":
-		c.refusal = result.Stopf(result.Skipped, result.CauseProtected, "its kube-system namespace is marked %s; take the mark off to include it", step.KeepKey)
 	}
 	if c.refusal != nil {
 		return id, waited, c.refusal
@@ -144,7 +178,7 @@ func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, err error)
 		}
 	})
 	if err == nil {
-		_, err = t.recheck(ctx, t.record.Name)
+		err = t.recheck(ctx, false)
 	}
 	if err != nil {
 		return id, true, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -58,19 +59,27 @@ func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, e
 
 // passOver says why a member is to be skipped, going by its entry in the inventory, or returns nil.
 func (s *sweep) passOver(m inventory.Member) *result.Stop {
-	if step.KeptBy(&metav1.ObjectMeta{Labels: m.Labels, Annotations: m.Annotations}, nil, now()) != "" {
+	if step.KeptBy(&metav1.ObjectMeta{Labels: m.Labels, Annotations: m.Annotations}, nil, s.hubDate(now())) != "" {
 		return result.Stopf(result.Skipped, result.CauseProtected, "its entry in the inventory is marked %s; take the mark off to include it", step.KeepKey)
 	}
 	if m.Hub && !s.Options.IncludeHub {
 		return isHub()
 	}
-	if err := s.report.Selection.Fits(m, s.now); err != nil {
+	if err := s.report.Selection.Fits(m, s.hubDate(s.now)); err != nil {
 		return notSelected(err)
 	}
-	if err := s.Policy.Eligible(s.policyMember(m), s.now); err != nil {
+	if err := s.Policy.Eligible(s.policyMember(m), s.hubDate(s.now)); err != nil {
 		return result.Stopf(result.Skipped, result.CauseNotEligible, "%v", err)
 	}
 	return nil
+}
+
+// hubDate returns a time by this machine's clock or by the hub's, whichever is earlier, so that a wrong one makes no member due.
+func (s *sweep) hubDate(t time.Time) time.Time {
+	if hub := s.Inventory.Hub; hub != nil {
+		return hub.Reader.Earliest(t)
+	}
+	return t
 }
 
 func notSelected(why error) *result.Stop {

@@ -28,11 +28,16 @@ type turn struct {
 	// changed says that this run wrote to the member, or to the hub for it, or may have. The brakes count only those.
 	changed atomic.Bool
 
+	// stop ends the member's turn early, with a *result.Stop.
+	stop context.CancelCauseFunc
+
 	connection connection
 }
 
 func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) (_ result.Cluster, changed bool) {
-	t := &turn{sweep: s, slot: slot, record: record}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	t := &turn{sweep: s, slot: slot, record: record, stop: stop}
 	defer t.disconnect()
 	t.record.Started, t.record.Notes = now(), record.Remarks
 	s.progress(result.Progress{Cluster: record.Name, State: result.Working})
@@ -101,7 +106,11 @@ func (t *turn) take(ctx context.Context) error {
 			job.Admit = t.admit
 		}
 	}
-	if t.record = executor.Run(ctx, job); t.record.Outcome == result.Clean {
+	execute := executor.Run
+	if t.report.Mode == report.ModePlan {
+		execute = executor.Plan
+	}
+	if t.record = execute(ctx, job); t.record.Outcome == result.Clean {
 		t.record.Reason, t.record.Message = result.Cause(resolution.Reason), resolution.Message
 	}
 	return nil
@@ -161,9 +170,8 @@ func (t *turn) undo(ctx context.Context) (err error) {
 func (t *turn) job() executor.Job {
 	return executor.Job{
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
-		DryRun: t.report.Mode == report.ModePlan, PinObjects: t.pinsObjects(),
-		Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
-		Trust: t.Inventory.Trust, Connection: t.Options.Connection,
+		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
+		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Recheck: t.recheck,
 		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }

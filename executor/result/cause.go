@@ -13,6 +13,8 @@ const (
 	CauseGuardError      Cause = "guard-error"
 	CauseUnplanned       Cause = "unplanned"
 	CauseCascade         Cause = "cascade-kept"
+	CauseInUse           Cause = "needed-by-kept"
+	CauseBackend         Cause = "backend-in-use"
 	CauseCRDInstances    Cause = "crd-has-instances"
 )
 

@@ -107,6 +107,8 @@ type Object struct {
 	// Resource is the group-qualified plural, for an object that a retry must look for although no
 	// step selects it.
 	Resource string `json:"resource,omitempty"`
+	// ByController says that the target's controller deletes it, and not Kubernetes.
+	ByController bool `json:"byController,omitempty"`
 }
 
 // Has reports whether any object has one of the outcomes.

@@ -2,7 +2,7 @@ package result
 
 import "time"
 
-// Action is what a decision did about a finalizer or a webhook.
+// Action is what a decision did about an object or a webhook.
 type Action string
 
 // The actions.
@@ -10,10 +10,12 @@ const (
 	ActionForced   Action = "forced"   // finalizers were taken off a terminating object
 	ActionWithheld Action = "withheld" // force was off, or the rules forbid it
 	ActionReleased Action = "released" // a release step took finalizers off
+	ActionMarked   Action = "marked"   // a mark step set labels or annotations
+	ActionUnseen   Action = "unseen"   // it went between two runs, so it is unknown whether it was forced
 	ActionBypassed Action = "bypassed" // a dead webhook was bypassed for this identity
 )
 
-// Decision records one use, or refusal, of force. It is on disk before its write is sent.
+// Decision records one change to an object, or one refusal of force. It is on disk before its write is sent.
 type Decision struct {
 	Ref
 	Action Action `json:"action"`

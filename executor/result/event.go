@@ -73,6 +73,9 @@ func (l *Ledger) Apply(e Event) {
 	}
 }
 
+// SetID records the member's ID.
+func (l *Ledger) SetID(id types.UID) { l.cluster.ID = id }
+
 // Object returns the record of one object.
 func (l *Ledger) Object(uid types.UID) (Object, bool) { return l.objects.get(uid) }
 

@@ -16,6 +16,7 @@ const (
 	Clean       Outcome = "clean"       // looked, and found nothing to remove
 	Planned     Outcome = "planned"     // a plan only: there is something to remove
 	Deleted     Outcome = "deleted"     // removed, and seen to be gone
+	Changed     Outcome = "changed"     // objects were released or marked, and none was deleted
 	Kept        Outcome = "kept"        // all is gone but targets that are marked to keep
 	Forced      Outcome = "forced"      // finalizers were forced, so something may live on outside
 	Skipped     Outcome = "skipped"     // protected, the hub itself, or not eligible
@@ -28,7 +29,7 @@ const (
 
 // Outcomes lists every outcome, worst first.
 func Outcomes() []Outcome {
-	return []Outcome{Failed, Stuck, Blocked, Unreachable, Pending, Forced, Kept, Planned, Deleted, Clean, Skipped}
+	return []Outcome{Failed, Stuck, Blocked, Unreachable, Pending, Forced, Kept, Planned, Deleted, Changed, Clean, Skipped}
 }
 
 // ParseOutcome checks the name of an outcome.
@@ -46,7 +47,7 @@ func ParseOutcome(name string) (Outcome, error) {
 // Finished reports whether a retry has nothing left to do.
 func (o Outcome) Finished() bool {
 	switch o {
-	case Clean, Planned, Deleted, Kept, Forced, Skipped:
+	case Clean, Planned, Deleted, Changed, Kept, Forced, Skipped:
 		return true
 	default:
 		return false

@@ -76,7 +76,7 @@ func mergeMember(older, newer result.Cluster) result.Cluster {
 	newer.Decisions = slices.Concat(older.Decisions, newer.Decisions)
 	newer.Leftovers = slices.Concat(older.Leftovers, newer.Leftovers)
 	merged := result.NewLedger(newer).Cluster()
-	if slices.Contains([]result.Outcome{result.Clean, result.Deleted, result.Kept}, merged.Outcome) {
+	if slices.Contains([]result.Outcome{result.Clean, result.Deleted, result.Changed, result.Kept}, merged.Outcome) {
 		merged.ConcludeForced()
 	}
 	return merged

@@ -29,7 +29,9 @@ type Census struct {
 // Gap is a resource whose objects are unknown. For a whole group, the resource's name is empty.
 type Gap struct {
 	Resource schema.GroupResource
-	Err      error
+	// Names are the resource's, and empty for a whole group.
+	Names names.Resource
+	Err   error
 	// Listed has the namespaces in which the resource could be listed all the same.
 	Listed []string
 }
@@ -84,7 +86,8 @@ func (r *Reader) CensusWith(ctx context.Context, options CensusOptions) (*Census
 	c := NewCensus(catalog)
 	for _, resource := range slices.SortedFunc(maps.Keys(s.reads), compareResources) {
 		lists, err := s.reads[resource]()
-		gap := Gap{Resource: resource, Err: err}
+		served, _ := catalog.Find(resource)
+		gap := Gap{Resource: resource, Names: served.Names(), Err: err}
 		for _, list := range lists {
 			c.Add(list)
 			gap.Listed = append(gap.Listed, list.Query.Namespace)

@@ -3,33 +3,40 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Writer changes one cluster. Every write is conditional on the UID and resourceVersion of the object that
-// it is given, and fails with a conflict if either has changed.
+// Writer changes one cluster. Every write is conditional on the UID of the object that it is given, and on its
+// resourceVersion if it has one. A write that finds either changed fails with an error for which IsChanged holds.
 type Writer struct{ cluster *Cluster }
 
-// Delete deletes an object. Finalizers may keep it for a while.
-func (w *Writer) Delete(ctx context.Context, o *Object) error {
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &o.UID, ResourceVersion: &o.ResourceVersion}}
+// Delete deletes an object, and reports whether it went at once. Finalizers may keep it for a while.
+func (w *Writer) Delete(ctx context.Context, o *Object) (gone bool, _ error) {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &o.UID}}
+	if o.ResourceVersion != "" {
+		options.Preconditions.ResourceVersion = &o.ResourceVersion
+	}
 	// These finalizers are the owner's own choice of propagation, which sending one would overrule.
 	if !slices.Contains(o.Finalizers, metav1.FinalizerOrphanDependents) && !slices.Contains(o.Finalizers, metav1.FinalizerDeleteDependents) {
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	}
-	return write(ctx, w, o, &request{verb: "delete", method: http.MethodDelete, contentType: acceptJSON}, options)
+	var answer Object // or a Status, which has no deletionTimestamp either
+	err := write(ctx, w, o, &request{verb: "delete", method: http.MethodDelete, contentType: acceptJSON, read: decodeInto(&answer)}, options)
+	return err == nil && !answer.Terminating(), err
 }
 
 // metadataPatch is a merge patch. The server takes its UID and resourceVersion as preconditions.
 type metadataPatch struct {
 	UID             types.UID         `json:"uid"`
-	ResourceVersion string            `json:"resourceVersion"`
+	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Finalizers      []string          `json:"finalizers,omitzero"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
@@ -44,7 +51,18 @@ func (w *Writer) patchMetadata(ctx context.Context, o *Object, patch metadataPat
 // RemoveFinalizers takes the named finalizers off an object, and leaves the others.
 func (w *Writer) RemoveFinalizers(ctx context.Context, o *Object, names []string) error {
 	rest := slices.DeleteFunc(append([]string{}, o.Finalizers...), func(f string) bool { return slices.Contains(names, f) })
-	return w.patchMetadata(ctx, o, metadataPatch{Finalizers: rest})
+	if o.ResourceVersion != "" {
+		return w.patchMetadata(ctx, o, metadataPatch{Finalizers: rest})
+	}
+	// The list is replaced as a whole, so it must still be the one that was read.
+	const path = "/metadata/finalizers"
+	before, _ := json.Marshal(o.Finalizers) // strings cannot fail
+	after, _ := json.Marshal(rest)
+	err := w.Edit(ctx, o, Operation{Op: "test", Path: path, Value: before}, Operation{Op: "replace", Path: path, Value: after})
+	if apierrors.IsInvalid(err) && !isAdmission(err) {
+		return errors.Join(errChanged, err)
+	}
+	return err
 }
 
 // Mark sets labels and annotations.
@@ -74,6 +92,9 @@ type Operation struct {
 // Edit applies a JSON patch.
 func (w *Writer) Edit(ctx context.Context, o *Object, operations ...Operation) error {
 	for path, value := range map[string]string{"/metadata/uid": string(o.UID), "/metadata/resourceVersion": o.ResourceVersion} {
+		if value == "" {
+			continue
+		}
 		quoted, err := json.Marshal(value)
 		if err != nil {
 			return err
@@ -88,9 +109,11 @@ func write[T any](ctx context.Context, w *Writer, o *Object, req *request, body 
 		return err
 	}
 	req.resource, req.namespace, req.name, req.accept = o.Resource, o.Namespace, o.Name, acceptMeta
-	req.read = func(answer io.Reader) error {
-		_, err := io.Copy(io.Discard, answer)
-		return err
+	if req.read == nil {
+		req.read = func(answer io.Reader) error {
+			_, err := io.Copy(io.Discard, answer)
+			return err
+		}
 	}
 	return w.cluster.do(ctx, req)
 }

@@ -10,11 +10,21 @@ import (
 // a guard from trying every target against every other object.
 type Join struct{ object, other *Expr }
 
-// ObjectKey returns the value of the side that reads `object`, if it is a string.
-func (j *Join) ObjectKey(vars Vars) (string, bool) { return j.object.key(vars) }
+// ObjectKey returns the value of the side that reads `object`, if it is a string. A nil Join has no keys.
+func (j *Join) ObjectKey(vars Vars) (string, bool) {
+	if j == nil {
+		return "", false
+	}
+	return j.object.key(vars)
+}
 
 // OtherKey returns the value of the side that reads `other`, if it is a string.
-func (j *Join) OtherKey(vars Vars) (string, bool) { return j.other.key(vars) }
+func (j *Join) OtherKey(vars Vars) (string, bool) {
+	if j == nil {
+		return "", false
+	}
+	return j.other.key(vars)
+}
 
 func (e *Expr) key(vars Vars) (string, bool) {
 	value, err := e.eval(vars)

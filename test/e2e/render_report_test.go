@@ -112,7 +112,9 @@ func TestAnApproverSeesWhyEachMemberWasChosen(t *testing.T) {
 	f.member.InstallBTP()
 	f.member.Create(sandbox.BTPInstance("shop", "db"))
 	plan := f.run("plan", "btp-cleanup", "-l", btpTrial, "--reason", "CHG-7").exits(0)
-	shown := func(args ...string) string { return f.run(append([]string{"report", plan.reportPath}, args...)...).exits(0).Stdout }
+	shown := func(args ...string) string {
+		return f.run(append([]string{"report", plan.reportPath}, args...)...).exits(0).Stdout
+	}
 
 	ticket := shown("-o", "markdown")
 	for _, asked := range []string{"plans=trial", "-l " + btpTrial, "reason: CHG-7", "**Digest:** `" + plan.report().Digest() + "`"} {

@@ -91,13 +91,37 @@ func TestConditionalWriteIsJudgedAgainUntilTheWaitEnds(t *testing.T) {
 		}
 	})
 
+	const steps = `
+- name: widgets
+  delete: [{resource: widgets.example.com, where: object.?spec.heartbeat.orValue(0) >= 0}]`
+
 	last.Store(1 << 30)
-	s.sweep(ruleDeleteWidgets, "--wait", "0s").ends(result.Stuck).because(result.CauseConflict, "Widget default/busy")
+	s.sweep(steps, "--wait", "0s").ends(result.Stuck).because(result.CauseConflict, "Widget default/busy")
 	require.True(t, s.member.Alive(ruleWidgets, "busy"))
 
-	last.Store(2*changes.Load() + 5) // more conflicts than were put up with without a wait
-	s.sweep(ruleDeleteWidgets).ends(result.Deleted)
+	last.Store(2*changes.Load() + 2) // more conflicts than were put up with without a wait
+	s.sweep(steps).ends(result.Deleted)
 	assert.True(t, s.member.Gone(ruleWidgets, "busy"))
+}
+
+// kedacore/keda#7950
+func TestConditionalWriteGoesByTheUIDAloneWhereOnlyWhatIsNotJudgedKeepsChanging(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Widget", "default/busy", ruleHeld, "status: {phase: Failed}")
+	var beats atomic.Int32
+	s.intercept(func(x *sandbox.Exchange) {
+		if x.IsWrite() {
+			s.member.Patch(ruleWidgets, x.Key(), fmt.Sprintf(`{"status": {"heartbeat": %d}}`, beats.Add(1)))
+		}
+	})
+
+	s.sweep(`
+- name: widgets
+  delete: [{resource: widgets.example.com, where: object.status.phase == "Failed"}]
+  force: {finalizers: [example.com/cleanup]}`, "--force", "--wait", "0s").ends(result.Forced)
+	assert.True(t, s.member.Gone(ruleWidgets, "busy"))
+	assert.Greater(t, len(s.member.Audit().Writes().Of("delete", ruleWidgets)), 3, "the first tries are conditional on the version")
 }
 
 func TestConditionalDeleteLeavesPropagationToAnOwnerThatHasChosenOne(t *testing.T) {

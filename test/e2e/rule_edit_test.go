@@ -21,7 +21,7 @@ func TestReleaseTakesOneFinalizerOffAndDeletesNothing(t *testing.T) {
   release: [{resource: namespaces, all: true}, {resource: clusterroles, all: true}]
   finalizers: [dead.example.com/cleanup]`
 
-	run := s.sweep(steps).ends(result.Deleted)
+	run := s.sweep(steps).ends(result.Changed)
 	s.sweep(steps).ends(result.Clean)
 
 	assert.ElementsMatch(t, []string{"patch namespaces shop", "patch clusterroles shop"}, s.writes())
@@ -61,7 +61,7 @@ func TestMarkSetsItsLabelsAndAnnotationsAndNothingElse(t *testing.T) {
   labels: {state: retired}
   annotations: {example.com/why: no longer used}`
 
-	assert.Equal(t, ruleFates{"Widget default/a": result.ObjectMarked}, s.sweep(steps).ends(result.Deleted).fates())
+	assert.Equal(t, ruleFates{"Widget default/a": result.ObjectMarked}, s.sweep(steps).ends(result.Changed).fates())
 	s.sweep(steps).ends(result.Clean)
 
 	assert.Equal(t, []string{"patch widgets default/a"}, s.writes())

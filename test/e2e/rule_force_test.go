@@ -201,7 +201,7 @@ func TestForceIsWhatReleasingATerminatingObjectTakesWhileItsControllerMayLive(t 
 
 	s.retry(run, "--force", "--wait", "0s").ends(result.Forced).decision(result.ActionForced)
 	s.member.Delete("pods", "operator")
-	s.sweep(release("b") + guard).ends(result.Deleted).decision(result.ActionReleased)
+	s.sweep(release("b") + guard).ends(result.Changed).decision(result.ActionReleased)
 	assert.Empty(t, s.member.Keys(ruleWidgets))
 }
 

@@ -158,25 +158,44 @@ func TestGuardLooksViaASecretAndOnlyReadsThere(t *testing.T) {
 	assert.Zero(t, other.Stats().Writes)
 }
 
-func TestGuardOnWhatEarlierStepsRemoveIsDeferredInAPlan(t *testing.T) {
+func TestGuardInAPlanDoesNotSeeWhatEarlierStepsRemove(t *testing.T) {
 	t.Parallel()
 	s := newRuleGuardScene(t)
 	s.plan(ruleUnlessOrdered("")).ends(result.Blocked).because(result.CauseGuard)
 
 	plan := s.plan("\n- {name: orders, delete: [{resource: orders.example.com, names: [o-1]}]}" + ruleUnlessOrdered("")).ends(result.Planned)
-	assert.Contains(t, plan.Stdout, "deferred")
 	assert.Len(t, plan.fates(), 3)
+	waiting := s.plan("\n- {name: free, delete: [{resource: widgets.example.com, names: [free]}]}" + ruleUnlessOrdered("wait: 1m")).ends(result.Planned)
+	assert.Contains(t, waiting.Stdout, "deferred", "an earlier step may set going what a guard waits for")
 
 	s.add("Order", "default/o-2", "")
 	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Blocked).because(result.CauseGuard, "Order default/o-2")
 	assert.Equal(t, []string{"delete orders default/o-1"}, s.writes())
 }
 
-func TestGuardOnAKindThatIsNotServedIsPointedOut(t *testing.T) {
+func TestGuardResolvesItsResourceAsKubectlDoesOrBlocks(t *testing.T) {
 	t.Parallel()
 	s := newRuleGuardScene(t)
+	s.member.Install(sandbox.CRD{Name: "orders.shop.example.net", Kind: "Order"})
+	s.member.Create(sandbox.Deployment("default", "web"))
+	unless := func(resource, more string) string {
+		return ruleDeleteWidgets + "  unless: [{exists: {resource: " + resource + ", all: true}" + more + "}]"
+	}
 
-	plan := s.plan(ruleDeleteWidgets + "  unless: [{exists: {resource: ordres.example.com, all: true}}]").ends(result.Planned)
+	for _, name := range []string{"deployment.apps", "Deploy", "Deployment.v1.apps", "Order.example.com", "order.v1.EXAMPLE.com"} {
+		s.sweep(unless(name, "")).ends(result.Blocked).because(result.CauseGuard)
+	}
+	for name, hint := range map[string]string{
+		"deployments.app": "deployments.apps", "ordres.example.com": "orders.example.com", "orders.example.org": "orders.example.com",
+		"deploymnts": "whole group", "orders": "orders.example.com, orders.shop.example.net",
+	} {
+		s.sweep(unless(name, ", then: skip")).ends(result.Blocked).because(result.CauseGuardError, hint)
+	}
+	s.sweep("\n- {name: orders, delete: [{resource: order, all: true}]}").ends(result.Failed).because(result.CauseError, "orders.shop.example.net")
+	require.Empty(t, s.writes())
 
-	assert.Contains(t, plan.Stdout, "ordres.example.com is not served")
+	assert.Contains(t, s.plan(unless("things.absent.example.org", "")).ends(result.Planned).Stdout, "things.absent.example.org is not served")
+	s.plan(unless("invoices.example.com", ", optional: true")).ends(result.Planned)
+	s.sweep("\n- {name: widgets, delete: [{resource: Widget, names: [free]}]}").ends(result.Deleted)
+	assert.Equal(t, []string{"default/ordered"}, s.member.Keys(ruleWidgets))
 }

@@ -25,7 +25,7 @@ func TestPermissionThatALaterStepLacksIsFoundBeforeTheFirstWrite(t *testing.T) {
 	widgets, token := sandbox.Allow("delete", "example.com", "widgets"), sandbox.Allow("delete", "", "secrets")
 
 	s.actAs(widgets)
-	s.plan(steps).ends(result.Blocked).because(result.CauseForbidden, "delete secrets")
+	assert.Contains(t, s.plan(steps).ends(result.Planned).Stdout, "apply will need the permission to delete secrets")
 	s.sweep(steps).ends(result.Blocked).because(result.CauseForbidden, "delete secrets")
 	require.Empty(t, s.writes())
 
@@ -35,18 +35,21 @@ func TestPermissionThatALaterStepLacksIsFoundBeforeTheFirstWrite(t *testing.T) {
 	s.sweep(steps).ends(result.Deleted)
 }
 
-func TestPermissionsThatForceNeedsAreCheckedByAPlanWithForce(t *testing.T) {
+func TestPermissionsThatForceNeedsAreNamedByAPlanAndCheckedByARunWithForce(t *testing.T) {
 	t.Parallel()
 	s := newRuleScene(t)
 	s.addWidgetWithParts()
 
 	s.actAs(sandbox.Allow("delete", "example.com", "widgets"))
-	s.plan(ruleForceWidgets).ends(result.Planned)
-	s.plan(ruleForceWidgets, "--force").ends(result.Blocked).because(result.CauseForbidden, "patch "+ruleWidgets)
+	assert.Empty(t, s.plan(ruleForceWidgets).ends(result.Planned).member().Notes)
+	assert.Contains(t, s.plan(ruleForceWidgets, "--force").ends(result.Planned).Stdout, "permission to patch "+ruleWidgets)
+	s.sweep(ruleForceWidgets, "--force").ends(result.Blocked).because(result.CauseForbidden, "patch "+ruleWidgets)
 
 	s.actAs(sandbox.Allow("delete,patch", "example.com", "widgets"))
-	s.plan(ruleForceFirst).ends(result.Planned)
-	s.plan(ruleForceFirst, "--force").ends(result.Blocked).because(result.CauseForbidden, "configmaps")
+	assert.Empty(t, s.plan(ruleForceFirst).ends(result.Planned).member().Notes)
+	assert.Contains(t, s.plan(ruleForceFirst, "--force").ends(result.Planned).Stdout, "permission to delete configmaps")
+	s.sweep(ruleForceFirst, "--force").ends(result.Blocked).because(result.CauseForbidden, "configmaps")
+	assert.Empty(t, s.writes())
 }
 
 func TestPermissionToBypassAWebhookIsNamedWhenItIsMissing(t *testing.T) {

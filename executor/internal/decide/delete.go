@@ -1,0 +1,109 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// phases splits a step's targets by what they need now.
+type phases struct {
+	// due get the step's write, waiting are given more time, and overdue are past any help but force.
+	due, waiting, overdue []target
+	// until is when the last of the waiting ones becomes overdue.
+	until time.Time
+}
+
+// split sorts targets into phases. needsWrite says whether the step's own write is what an object needs.
+func (d *decider) split(s *Step, targets []target, needsWrite func(target) bool) phases {
+	var p phases
+	for _, t := range targets {
+		a := d.state.steps[s].attempts[t.UID]
+		if needsWrite(t) {
+			// A patch that was accepted and is needed again counts as a new round, which has its own limit.
+			if a.worthTrying(s, d.now) || s.Verb != step.Delete && a.lastRefusal() == nil {
+				p.due = append(p.due, t)
+			} else {
+				p.overdue = append(p.overdue, t)
+			}
+		} else if deadline := d.deadline(s, t.Object); deadline.After(d.now) {
+			p.waiting, p.until = append(p.waiting, t), latest(p.until, deadline)
+		} else {
+			p.overdue = append(p.overdue, t)
+		}
+	}
+	return p
+}
+
+// untracked returns the targets that this run has yet to put on record.
+func (d *decider) untracked(s *Step, targets []target) []target {
+	return where(targets, func(t target) bool {
+		a := d.state.steps[s].attempts[t.UID]
+		return a == nil || !a.tracked
+	})
+}
+
+// delete deletes the targets that live, waits for those that are going and, when nothing is left to wait for, escalates.
+func (d *decider) delete(s *Step, targets []target) []Action {
+	p := d.split(s, targets, func(t target) bool { return !t.Terminating() })
+	due, newRound := d.dropRecreated(s, p.due)
+	terminating := d.untracked(s, slices.Concat(p.waiting, p.overdue))
+	c := &cascade{}
+	if !s.IsFollower() { // the contents of a namespace were looked at with it
+		c = d.checkCascades(s, slices.Concat(due, terminating), false)
+		due = c.cleared(due)
+	}
+
+	var actions []Action
+	if len(due)+len(terminating) > 0 {
+		track := d.track(s, slices.Concat(due, terminating), c.impacts)
+		track.newRound = newRound && len(due) > 0
+		actions = append(actions, track)
+	}
+	switch {
+	case len(due) > 0:
+		return append(actions, d.deleteNow(s, due, p))
+	case len(p.waiting) > 0:
+		return append(actions, d.waitToGo(s, p))
+	case len(actions) > 0:
+		return actions
+	default:
+		return d.escalate(s, p.overdue)
+	}
+}
+
+func (d *decider) deleteNow(s *Step, due []target, p phases) Delete {
+	d.recheck()
+	action := Delete{Step: s, Watch: objectsOf(p.waiting), terminatingUntil: p.until}
+	for _, t := range due {
+		action.Writes = append(action.Writes, d.write(s, t))
+		if takesAWhile(t.Object.Object) {
+			action.Watch = append(action.Watch, t.Object)
+		}
+	}
+	later := d.after(s.Index)
+	action.KeepSearch = slices.ContainsFunc(later, func(l *Step) bool { return l.Verb == step.Delete && d.state.Survey.expects(l) })
+	action.memberChecked = s.Side() == step.Hub && !s.Needs(step.Member) && !d.found.keptAny && !d.quietUntil().After(d.view.Taken()) &&
+		!slices.ContainsFunc(later, func(l *Step) bool { return l.Needs(step.Member) })
+	return action
+}
+
+// takesAWhile reports whether an object is likely to outlive the answer to its deletion.
+func takesAWhile(o *kube.Object) bool {
+	return len(o.Finalizers) > 0 || o.Resource.Is(kube.Namespaces) || o.Resource.Is(kube.CRDs) || o.Resource.Is(impact.Pods)
+}
+
+// waitToGo waits for terminating objects. One that only waits for the namespace controller to begin is looked at again
+// when that has written its status.
+func (d *decider) waitToGo(s *Step, p phases) Wait {
+	starting := uids{}
+	for _, t := range p.waiting {
+		if !d.ownDeadline(s, t.Object).After(d.now) {
+			starting.Insert(t.UID)
+		}
+	}
+	return Wait{Step: s, Objects: objectsOf(p.waiting), Until: p.until, afterWrite: true, Enough: func(o *kube.Object) bool { return starting.Has(o.UID) }}
+}

@@ -1,0 +1,112 @@
+package decide
+
+import (
+	"cmp"
+
+	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// giveUp notes why a target is still there, and why force has not removed it. obstacle is what forbids force, if anything does.
+func (d *decider) giveUp(s *Step, t target, obstacle *reason) {
+	var why *reason
+	var forceHelps bool
+	if obstacle != nil {
+		why = &reason{obstacle.outcome, obstacle.cause, "it is not forced: " + obstacle.message}
+	} else {
+		why, forceHelps = d.diagnose(s, t)
+	}
+	d.found.leave(s, t, why)
+	if !t.Terminating() && why.cause != result.CauseWebhookDead {
+		return
+	}
+
+	finalizers, explanation := s.Forceable(t.Object.Object), "force is off"
+	forceable := !d.Force && (len(finalizers) > 0 || forceHelps)
+	switch {
+	case forceable:
+	case len(finalizers) == 0:
+		finalizers, explanation = diagnose.Finalizers(t.Object.Object), "the policy does not allow these finalizers to be forced"
+	default:
+		explanation = "the rules forbid it: " + why.message
+	}
+	if len(finalizers) > 0 || forceable {
+		decision := d.decision(s, t, result.ActionWithheld, finalizers, explanation)
+		decision.Forceable = forceable
+		d.found.withheld = append(d.found.withheld, decision)
+	}
+}
+
+func (d *decider) caseOf(t target) diagnose.Case {
+	return diagnose.Case{View: d.view, Object: t.Object, Bypassed: func(webhook string) bool { return d.state.IsBypassed(t.Source.Side, webhook) }}
+}
+
+// diagnose says why a target is still there, and whether force would get further than its finalizers show.
+func (d *decider) diagnose(s *Step, t target) (_ *reason, forceHelps bool) {
+	var found *diagnose.Diagnosis
+	switch a := d.state.steps[s].attempts[t.UID]; {
+	// That a delete was refused is history once the object is terminating.
+	case a.lastRefusal() != nil && (!t.Terminating() || s.Verb != step.Delete || a.forces > 0):
+		found = diagnose.Refused(d.caseOf(t), a.refusal)
+	case !t.Terminating():
+		return stuckf(result.CauseError, "the server accepts its deletion, but it stays; look at the API that serves it"), false
+	case t.Resource.Is(kube.Namespaces) && s.Verb == step.Delete:
+		if why := d.giveUpOnContents(s, t); why != nil {
+			return why, false
+		}
+		fallthrough
+	default:
+		found = diagnose.Terminating(d.caseOf(t))
+	}
+	forceHelps = d.advise(s, found)
+	why := stuckf(found.Cause, "%s", found)
+	if found.Final {
+		why.outcome = result.ObjectBlocked
+	}
+	return why, forceHelps
+}
+
+// giveUpOnContents notes what is stuck in a namespace. If something in it may not be touched, it returns that reason instead.
+func (d *decider) giveUpOnContents(s *Step, namespace target) *reason {
+	inside, _, _ := diagnose.Contents(d.view, namespace.Object)
+	contents := goingWith(inside, namespace.UID)
+	for _, t := range contents {
+		if why := cmp.Or(d.protection(s, t), d.found.held[t.UID]); why != nil {
+			return stuckf(result.CauseNamespaceContents, "it still holds %s, and is not forced, since %s", t, why.message)
+		}
+	}
+	if !d.Force || s.Force == nil { // under force, each has been given up on already
+		for _, t := range where(contents, func(t target) bool { return t.Terminating() }) {
+			d.giveUp(s, t, nil)
+		}
+	}
+	return nil
+}
+
+// advise adds to a diagnosis what the step's force rules can do about it, and reports whether force would help.
+func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
+	switch {
+	case found.Webhook != nil:
+		mark := step.KeptBy(found.Webhook.Configuration, s.marks, d.view.Date(s.Source))
+		forceHelps = s.MayBypass(d.view, found.Webhook)
+		switch {
+		case mark != "":
+			found.Advice += ", since a configuration that is marked " + mark + " is not bypassed"
+		case forceHelps && !d.Force:
+			found.Advice += ", or retry with --force to bypass it"
+		default:
+			found.Advice += ", or name it under force.webhooks"
+		}
+	case found.Finalizers == nil:
+		return found.Undeleted && s.Force != nil
+	case len(s.Forceable(found.Holder.Object)) > 0 && !d.Force:
+		found.Advice = "repair the operator, or retry with --force"
+	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
+		found.Advice += ", or give its exact name under force.finalizers, since no pattern covers it"
+	default:
+		found.Advice += ", or name it under force.finalizers"
+	}
+	return forceHelps
+}

@@ -1,0 +1,172 @@
+package decide
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// maxNamespacedLists is how many namespaces are listed one by one, which needs no cluster-wide permission, before one
+// list of them all is cheaper.
+const maxNamespacedLists = 8
+
+// selector is a policy's target, ready to be listed and matched.
+type selector struct {
+	*step.Target
+	source  snapshot.Source
+	queries []kube.Query
+	labels  labels.Selector
+	where   *step.Expr
+	params  map[string]string
+	objects map[types.NamespacedName]*step.ObjectRef
+	// protects says that matching more spares more, as in a guard. What is unclear is then taken to match.
+	protects bool
+}
+
+// conditionError is an expression that could not be evaluated for one object.
+type conditionError struct{ error }
+
+func newSelector(target *step.Target, source snapshot.Source, params map[string]string, protects bool) (_ *selector, err error) {
+	s := &selector{Target: target, source: source, params: params, protects: protects}
+	if target.OlderThan != nil {
+		return nil, errors.New("olderThan has not been turned into a time: pass the steps through step.Resolve")
+	}
+	if s.labels, err = labels.Parse(target.Selector); err != nil {
+		return nil, err
+	}
+	if target.Where != "" {
+		if s.where, err = step.Compile(target.Where); err != nil {
+			return nil, err
+		}
+	}
+	names, namespaces := target.Names, target.Namespaces
+	if len(target.Objects) > 0 {
+		s.objects, names, namespaces = map[types.NamespacedName]*step.ObjectRef{}, nil, nil
+		for i, ref := range target.Objects {
+			s.objects[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}] = &target.Objects[i]
+			names, namespaces = append(names, ref.Name), append(namespaces, ref.Namespace)
+		}
+	}
+
+	q := kube.Query{Resource: resourceOf(target), Selector: target.Selector, Body: s.where != nil && s.where.NeedsBody(step.ObjectVar)}
+	if len(names) == 1 && !step.IsPattern(names[0]) && (!protects || names[0] == strings.ToLower(names[0])) {
+		q.Name = names[0]
+	}
+	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
+	if len(namespaces) == 0 || len(namespaces) > maxNamespacedLists || namespaces[0] == "" || slices.ContainsFunc(namespaces, step.IsPattern) {
+		namespaces = []string{""}
+	}
+	for _, q.Namespace = range namespaces {
+		s.queries = append(s.queries, q)
+	}
+	return s, nil
+}
+
+func resourceOf(t *step.Target) kube.Resource {
+	resource, version, kind := t.Type()
+	return kube.Resource{Group: resource.Group, Version: version, Name: resource.Resource, Kind: kind}
+}
+
+// matches judges one object. The error is a conditionError, or a fault of the whole target.
+func (s *selector) matches(o snapshot.Object, skew time.Duration) (bool, error) {
+	switch {
+	case o.Namespace == "" && len(s.Namespaces)+len(s.ExceptNamespaces) > 0:
+		return false, fmt.Errorf("%s have no namespace: select and except them by names, not by namespaces", s.Resource)
+	case o.Namespace != "" && s.objects[types.NamespacedName{Name: o.Name}] != nil:
+		return false, fmt.Errorf("%s are namespaced: give the namespace of %s", s.Resource, o.Name)
+	case s.objects != nil && (s.ref(o) == nil || !s.ref(o).Selects(o)),
+		len(s.Names) > 0 && !step.MatchAny(s.Names, o.Name) && (!s.protects || !matchesFolded(s.Names, o.Name)),
+		len(s.Namespaces) > 0 && !step.MatchAny(s.Namespaces, o.Namespace),
+		s.excepts(o), !s.labels.Matches(labels.Set(o.Labels)), !s.isOldEnough(o, skew):
+		return false, nil
+	case s.where == nil:
+		return true, nil
+	}
+	content, err := o.Content()
+	if err != nil {
+		return false, err
+	}
+	holds, err := s.where.Holds(step.Vars{Object: content, Params: s.params})
+	if err != nil && !errors.Is(err, step.ErrExprCost) {
+		err = newConditionError(err, o)
+	}
+	return holds, err
+}
+
+// excepts reports whether one of the exceptions names an object, in any letter case where that spares it.
+func (s *selector) excepts(o snapshot.Object) bool {
+	return step.MatchAny(s.ExceptNames, o.Name) || !s.protects && matchesFolded(s.ExceptNames, o.Name) || step.MatchAny(s.ExceptNamespaces, o.Namespace)
+}
+
+func matchesFolded(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return step.MatchAny([]string{strings.ToLower(pattern)}, strings.ToLower(name))
+	})
+}
+
+// isOldEnough goes by this machine's clock or by the server's, whichever spares more.
+func (s *selector) isOldEnough(o snapshot.Object, skew time.Duration) bool {
+	if s.CreatedBefore == nil {
+		return true
+	}
+	shift := min(skew, 0)
+	if s.protects {
+		shift = max(skew, 0)
+	}
+	return !o.CreationTimestamp.IsZero() && o.CreationTimestamp.Time.Before(s.CreatedBefore.Add(shift))
+}
+
+// newConditionError leaves out an evaluation's message where it might quote a Secret.
+func newConditionError(err error, objects ...snapshot.Object) error {
+	if slices.ContainsFunc(objects, func(o snapshot.Object) bool { return o.Resource.Is(kube.Secrets) }) {
+		err = errors.New("the expression cannot be evaluated")
+	}
+	return conditionError{fmt.Errorf("%s: %w", objects[0], err)}
+}
+
+func (s *selector) ref(o snapshot.Object) *step.ObjectRef {
+	return s.objects[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}]
+}
+
+// namesNamespace reports whether the target spells the object's namespace out.
+func (s *selector) namesNamespace(o snapshot.Object) bool {
+	return s.objects != nil || slices.Contains(s.Namespaces, o.Namespace)
+}
+
+// selection is what a selector makes of one list.
+type selection struct {
+	snapshot.Listing
+	matched []bool
+	// unjudged is the first object for which the condition failed.
+	unjudged error
+}
+
+func (d *decider) selection(s *selector, q kube.Query) *selection {
+	type key struct {
+		selector *selector
+		query    kube.Query
+	}
+	return snapshot.Derive(d.view, key{s, q}, func() *selection {
+		found := &selection{Listing: d.view.List(s.source, q)}
+		found.matched = make([]bool, len(found.Items))
+		for i := 0; i < len(found.Items) && found.Err == nil; i++ {
+			var err error
+			found.matched[i], err = s.matches(found.Items[i], d.view.Skew(s.source))
+			if _, ok := errors.AsType[conditionError](err); ok {
+				found.unjudged, err = cmp.Or(found.unjudged, err), nil
+			}
+			found.Err = cmp.Or(err, d.ctx.Err())
+		}
+		return found
+	})
+}

@@ -1,0 +1,112 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+)
+
+// reader makes a job's reads, for a run and for a plan alike.
+type reader struct {
+	job      *Job
+	ledger   *result.Ledger
+	clusters *snapshot.Clusters
+	loader   *snapshot.Loader
+	admitted bool
+}
+
+func newReader(job *Job, ledger *result.Ledger) *reader {
+	clusters := job.clusters()
+	return &reader{job: job, ledger: ledger, clusters: clusters, loader: snapshot.NewLoader(clusters, job.Recheck)}
+}
+
+func (r *reader) close() {
+	r.loader.Close()
+	r.clusters.Close()
+}
+
+// read adds what a decision needs to the snapshot. If it has to wait for its turn, it leaves the snapshot empty instead.
+// hasWork says that the member is not clean, and so needs a share of the memory limiter.
+func (r *reader) read(ctx context.Context, need decide.Need, hasWork bool) error {
+	reads := slices.Concat(need.Reads, need.Prefetch)
+	if hasWork || slices.ContainsFunc(reads, func(read snapshot.Read) bool { return read.Verb == snapshot.Scan }) {
+		if waited, err := r.loader.Reserve(ctx); waited || err != nil {
+			return err
+		}
+	}
+	r.loader.Start(ctx, reads)
+	if !r.admitted {
+		if waited, err := r.admit(ctx); waited || err != nil {
+			r.loader.Reset()
+			return err
+		}
+	}
+	return r.loader.Wait(ctx, need.Reads)
+}
+
+func (r *reader) admit(ctx context.Context) (waited bool, _ error) {
+	r.admitted = true
+	if r.job.Admit == nil {
+		return false, nil
+	}
+	id, waited, err := r.job.Admit(ctx)
+	r.ledger.SetID(id)
+	return waited, err
+}
+
+// refused returns the writes that the server says it will refuse.
+func (r *reader) refused(ctx context.Context, needs []decide.AccessNeed) ([]decide.AccessNeed, error) {
+	needs = slices.Clone(needs)
+	var group errgroup.Group
+	for i := range needs {
+		group.Go(func() (err error) {
+			defer kube.Recover(ctx, &err)
+			needs[i].Objects, err = refusedObjects(ctx, r.clusters.On(needs[i].Step.Side()), needs[i])
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(needs, func(n decide.AccessNeed) bool { return len(n.Objects) == 0 }), nil
+}
+
+// accessScopes are asked about in turn, each only for the objects that the one before did not allow.
+var accessScopes = []func(snapshot.Object) kube.Access{
+	func(snapshot.Object) kube.Access { return kube.Access{} },
+	func(o snapshot.Object) kube.Access { return kube.Access{Namespace: o.Namespace} },
+	func(o snapshot.Object) kube.Access { return kube.Access{Namespace: o.Namespace, Name: o.Name} },
+}
+
+func refusedObjects(ctx context.Context, cluster *kube.Cluster, need decide.AccessNeed) ([]snapshot.Object, error) {
+	objects := slices.Clone(need.Objects)
+	for _, scope := range accessScopes {
+		allowed := map[kube.Access]*bool{}
+		var group errgroup.Group
+		group.SetLimit(cluster.MaxInflight())
+		for _, o := range objects {
+			access := scope(o)
+			if allowed[access] != nil {
+				continue
+			}
+			answer := new(bool)
+			allowed[access] = answer
+			access.Verb, access.Resource = need.Verb, *o.Resource
+			group.Go(func() (err error) {
+				*answer, err = cluster.Reader.Allowed(ctx, access)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		objects = slices.DeleteFunc(objects, func(o snapshot.Object) bool { return *allowed[scope(o)] })
+	}
+	return objects, nil
+}
