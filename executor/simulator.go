@@ -248,7 +248,7 @@ func (s *simulator) goesMeanwhile(action decide.Wait, o snapshot.Object) bool {
 // the diagnosis of those that are stuck in fact.
 func (s *simulator) finishStuck(objects []result.Object) (changed bool) {
 	for _, o := range objects {
-		if o.Outcome != result.ObjectStuck || s.snapshot().Removed(o.UID) {
+		if o.Outcome != result.ObjectStuck || o.Cause == result.CauseRecreated || s.snapshot().Removed(o.UID) {
 			continue
 		}
 		if planned, known := s.plan.Object(o.UID); known && !s.snapshot().Changed(o.UID) {

@@ -166,7 +166,8 @@ func TestApprovalToMarkAnObjectIsNoneToDeleteIt(t *testing.T) {
 	s.add("Widget", "default/a", "")
 	plan := s.plan(`
 - {name: warn, mark: [{resource: widgets.example.com, all: true}], labels: {warned: "true"}}
-- {name: remove, delete: [{resource: widgets.example.com, selector: warned=true}]}`).ends(result.Planned)
+- {name: remove, delete: [{resource: widgets.example.com, selector: "warned=true,done=true"}]}`).ends(result.Planned)
+	s.add("Widget", "default/a", "labels: {done: 'true'}")
 
 	ruleRun{s.run("apply", plan.reportPath, "--yes")}.ends(result.Blocked).because(result.CauseUnplanned)
 
