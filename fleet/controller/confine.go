@@ -99,6 +99,11 @@ func outsideNamespace(steps []step.Step, namespace string, path *field.Path) (er
 				errs = append(errs, field.Forbidden(at.Child("via", "namespace"), confinedTo(namespace)))
 			}
 		}
+		for j := range s.Removes {
+			if removal := &s.Removes[j]; cmp.Or(removal.On, s.Side()) == step.Hub {
+				check(&removal.Objects, at.Child("removes").Index(j).Child("objects"))
+			}
+		}
 		if s.Side() != step.Hub {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -33,6 +34,9 @@ func (t *trial) survey(ctx context.Context, member *kube.Reader, now time.Time) 
 	}
 	s.now = member.Earliest(now)
 	s.sortNamespaces()
+	if err := s.refuseKeptFlux(); err != nil {
+		return err
+	}
 	if err := s.findExtensions(ctx, member); err != nil {
 		return err
 	}
@@ -124,6 +128,18 @@ func (s *trialSurvey) findDefaultContents() {
 		}
 	}
 	slices.SortFunc(s.inDefault, func(a, b step.Target) int { return strings.Compare(a.Resource, b.Resource) })
+}
+
+// refuseKeptFlux blocks the member where a keep mark would leave Flux running, to prune and to put things back.
+func (s *trialSurvey) refuseKeptFlux() error {
+	for _, o := range s.census.Objects {
+		if o.Resource.Is(kube.Namespaces) && step.KeptBy(o, nil, s.now) != "" &&
+			slices.ContainsFunc(s.flux.controllers, func(pods step.Target) bool { return slices.Contains(pods.Namespaces, o.Name) }) {
+			return &policies.Refusal{Reason: "flux-kept", Message: "Flux runs in the namespace " + o.Name + ", which is marked " + step.KeepKey +
+				", and would go on from there to prune and to put things back: take the mark off, or remove Flux with flux-uninstall first."}
+		}
+	}
+	return nil
 }
 
 // findMarks selects all that is marked to keep. fleetsweep's own mark is looked for in every kind when the step acts.

@@ -93,7 +93,7 @@ func TestConditionalWriteIsJudgedAgainUntilTheWaitEnds(t *testing.T) {
 
 	const steps = `
 - name: widgets
-  delete: [{resource: widgets.example.com, where: object.?spec.heartbeat.orValue(0) >= 0}]`
+  delete: [{resource: widgets.example.com, where: "object.?spec.heartbeat.orValue(0) >= 0"}]`
 
 	last.Store(1 << 30)
 	s.sweep(steps, "--wait", "0s").ends(result.Stuck).because(result.CauseConflict, "Widget default/busy")
@@ -112,7 +112,7 @@ func TestConditionalWriteGoesByTheUIDAloneWhereOnlyWhatIsNotJudgedKeepsChanging(
 	var beats atomic.Int32
 	s.intercept(func(x *sandbox.Exchange) {
 		if x.IsWrite() {
-			s.member.Patch(ruleWidgets, x.Key(), fmt.Sprintf(`{"status": {"heartbeat": %d}}`, beats.Add(1)))
+			s.member.Patch(ruleWidgets, x.Key(), fmt.Sprintf(`{"status": {"heartbeat": %d}}`, beats.Add(1)), "status")
 		}
 	})
 

@@ -144,7 +144,7 @@ func TestTrialWithSomethingKeptLeavesItsNamespaceAndTheRecord(t *testing.T) {
 
 	assert.Equal(t, result.Kept, c.Outcome)
 	assert.Equal(t, []string{
-		"Namespace charted", "Namespace legal", "Namespace shop",
+		"Namespace charted", "Namespace legal", "Namespace shop", "Service legal/ingress",
 		"ServiceInstance charted/db", "ServiceInstance legal/archive", "ServiceInstance monitoring/logs", "ServiceInstance shop/db",
 	}, policyObjects(c, result.ObjectKept))
 	assert.Equal(t, []string{"delete namespaces scratch"}, m.Audit().Writes().Strings())
@@ -171,8 +171,10 @@ func TestTrialHonoursANamespaceThatIsMarkedAfterThePlan(t *testing.T) {
 	m.Patch("namespaces", "default", trialKeep)
 	c := f.start("apply", plan.reportPath, "--yes").endsAs(result.Kept)
 
-	assert.Equal(t, []string{"Namespace default", "Namespace shop", "ServiceBinding shop/login", "ServiceInstance shop/db"},
-		policyObjects(c, result.ObjectKept))
+	assert.Equal(t, []string{
+		"ConfigMap default/settings", "Kustomization shop/apps", "Namespace default", "Namespace shop", "Service shop/ingress",
+		"ServiceBinding shop/login", "ServiceInstance shop/db",
+	}, policyObjects(c, result.ObjectKept))
 	assert.ElementsMatch(t, []string{
 		"delete deployments flux-system/kustomize-controller", "delete deployments flux-system/source-controller", "delete namespaces flux-system",
 	}, m.Audit().Writes().Succeeded().Strings())
