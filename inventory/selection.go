@@ -10,17 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fleetsweep/fleetsweep/policies/step"
+	"github.com/fleetsweep/fleetsweep/internal/duration"
 )
 
 // Selection chooses members. It needs one of Selector, Names and All, and its parts intersect.
 type Selection struct {
-	Selector  string         `json:"selector,omitempty"`
-	Names     []string       `json:"names,omitempty"`
-	All       bool           `json:"all,omitempty"`
-	Exclude   []string       `json:"exclude,omitempty"`
-	OlderThan *step.Duration `json:"olderThan,omitempty"`
-	Shard     *Shard         `json:"shard,omitempty"`
+	Selector  string             `json:"selector,omitempty"`
+	Names     []string           `json:"names,omitempty"`
+	All       bool               `json:"all,omitempty"`
+	Exclude   []string           `json:"exclude,omitempty"`
+	OlderThan *duration.Duration `json:"olderThan,omitempty"`
+	Shard     *Shard             `json:"shard,omitempty"`
 }
 
 // Validate checks what can be checked without the inventory.

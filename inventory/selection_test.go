@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/fleetsweep/fleetsweep/internal/duration"
 	"github.com/fleetsweep/fleetsweep/inventory"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 var (
 	now   = time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
-	week  = step.NewDuration(7 * 24 * time.Hour)
+	week  = &duration.Duration{Duration: 7 * 24 * time.Hour}
 	fleet = []inventory.Member{
 		{Name: "new-dev", Labels: map[string]string{"env": "dev"}, Created: now.Add(-time.Hour)},
 		{Name: "old-dev", Labels: map[string]string{"env": "dev"}, Created: now.AddDate(0, -1, 0)},
@@ -60,7 +60,7 @@ func TestPartsOfASelectionIntersect(t *testing.T) {
 func TestMistakenSelectionIsRefused(t *testing.T) {
 	t.Parallel()
 	for says, selection := range map[string]inventory.Selection{
-		"must be more than zero":            {All: true, OlderThan: step.NewDuration(0)},
+		"must be more than zero":            {All: true, OlderThan: &duration.Duration{Duration: 0}},
 		"no members are chosen":             {OlderThan: week, Exclude: []string{"old-dev"}},
 		"-l is blank":                       {Selector: " "},
 		"not a label selector":              {Selector: "env in dev"},

@@ -1398,6 +1398,8 @@ spec:
                     description: Trigger is what started a run.
                     type: string
                   wait:
+                    description: 'Duration is a time.Duration that is written as text,
+                      with days and weeks too: 90s, 36h, 7d, 2w.'
                     maxLength: 32
                     minLength: 1
                     pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
@@ -1508,6 +1510,8 @@ spec:
                     description: Trigger is what started a run.
                     type: string
                   wait:
+                    description: 'Duration is a time.Duration that is written as text,
+                      with days and weeks too: 90s, 36h, 7d, 2w.'
                     maxLength: 32
                     minLength: 1
                     pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
