@@ -37,7 +37,7 @@ func TestBadInputGetsOneMessageAndNothingIsWritten(t *testing.T) {
 		{`unexpected argument "extra": members are named with --cluster`, []string{"extra"}},
 		{"--concurrency", []string{"--concurrency", "0"}},
 		{"not a duration", []string{"--wait", "30"}},
-		{"table, wide, json", []string{"-o", "xml"}},
+		{"use one of table, wide", []string{"-o", "xml"}},
 		{"not an outcome: use one of failed, stuck", []string{"--fail-on", "bad"}},
 		{"--waves", []string{"--waves", "half"}},
 		{"--max-failures", []string{"--max-failures", "0"}},

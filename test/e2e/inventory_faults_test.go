@@ -118,9 +118,8 @@ spec:
 		})
 		member := f.run("run", policy, "--from", "kyma", "--all", "--yes").exits(1).cluster("trial")
 		assert.Contains(t, member.Message, "on the hub", request)
-		if request[0] == "get" {
-			assert.Equal(t, result.CauseInventory, member.Reason, request)
-		}
+		assert.Contains(t, member.Message, "check that the hub is up", request)
+		assert.Equal(t, result.Failed, member.Outcome, request)
 	}
 }
 

@@ -21,6 +21,9 @@ func Explain(err error) *result.Stop {
 	_, unavailable := errors.AsType[*kube.APIServiceError](err)
 	_, conversion := errors.AsType[*kube.ConversionError](err)
 	switch {
+	// The hub is the only cluster that has a name. Its fault must not read as the member's.
+	case request != nil && request.Cluster != "" && (kube.IsConnectionFailure(err) || apierrors.IsUnauthorized(err)):
+		return explain(result.Failed, result.CauseHubUnreachable, "; check that "+request.Cluster+" is up and accepts your credentials, and retry")
 	case errors.Is(err, kube.ErrNoCredentials):
 		return explain(result.Unreachable, result.CauseNoCredentials, "")
 	case errors.Is(err, kube.ErrBadCredentials):
