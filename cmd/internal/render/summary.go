@@ -109,7 +109,7 @@ func (v *view) causeSections() (unfinished, finished section) {
 	}
 	var causes tally[cause]
 	for _, c := range v.worstFirst() {
-		routine := c.Outcome == result.Planned || c.Outcome == result.Deleted || c.Outcome == result.Clean && c.Reason == ""
+		routine := c.Outcome == result.Planned || c.Outcome == result.Deleted || c.Outcome == result.Changed || c.Outcome == result.Clean && c.Reason == ""
 		if !routine {
 			causes.add(cause{c.Outcome, c.Reason}, c.Name, func() string { return c.Message })
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// searchLifetime is how long after its end a search may serve another step.
+// searchLifetime is how long a search may serve another step, and a list may serve a search.
 const searchLifetime = time.Second
 
 // Loader fills a snapshot from clusters. Its methods must not be called concurrently.
@@ -34,9 +34,9 @@ type Loader struct {
 }
 
 type pendingRead struct {
-	done   chan struct{}
-	answer Answer
-	ended  time.Time
+	done           chan struct{}
+	answer         Answer
+	started, ended time.Time
 	// stored says that the snapshot has the answer.
 	stored bool
 }
@@ -192,7 +192,7 @@ func (l *Loader) start(ctx context.Context, read Read) {
 	if read.Verb == Scan {
 		lists = l.listsOf(read.Source)
 	}
-	p := &pendingRead{done: make(chan struct{})}
+	p := &pendingRead{done: make(chan struct{}), started: time.Now()}
 	l.pending[read] = p
 	l.running.Go(func() {
 		defer close(p.done)
@@ -204,11 +204,11 @@ func (l *Loader) start(ctx context.Context, read Read) {
 	})
 }
 
-// listsOf returns the lists that have been started on a cluster, each as a function that waits for it.
+// listsOf returns the lists that have just been started on a cluster, each as a function that waits for it.
 func (l *Loader) listsOf(source Source) map[kube.Query]func() (*kube.List, error) {
 	lists := map[kube.Query]func() (*kube.List, error){}
 	for read, p := range l.pending {
-		if read.Verb == List && read.Source == source {
+		if read.Verb == List && read.Source == source && time.Since(p.started) < searchLifetime {
 			lists[read.Query] = func() (*kube.List, error) {
 				<-p.done
 				return p.answer.List, p.answer.Err
