@@ -62,7 +62,7 @@ func (e *Engine) fresh(ctx context.Context, command string, r report.Report) (*r
 			ineligible = fmt.Errorf("%s: %w", m.Name, stop)
 			c.Outcome, c.Reason, c.Message = stop.Outcome, stop.Cause, stop.Message
 		} else {
-			s.queue = append(s.queue, len(s.report.Clusters))
+			s.queue, c.NoticeUntil = append(s.queue, len(s.report.Clusters)), s.noticeUntil(m)
 		}
 		s.report.Clusters = append(s.report.Clusters, c)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -55,6 +56,9 @@ type Options struct {
 	MaxFailures Share
 	// Exclude names members to leave out, in addition to those that the selection or the report excludes.
 	Exclude []string
+
+	// NoticeUntil, if set, gives the time until which Run only plans a member. Every retry of that report only plans it too.
+	NoticeUntil func(inventory.Member) time.Time
 
 	// Wait overrides the wait of every step.
 	Wait *step.Duration

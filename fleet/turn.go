@@ -37,6 +37,9 @@ type turn struct {
 func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) (_ result.Cluster, changed bool) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	if record.UnderNotice() {
+		forgetPlan(&record)
+	}
 	t := &turn{sweep: s, slot: slot, record: record, stop: stop}
 	defer t.disconnect()
 	t.record.Started, t.record.Notes = now(), record.Remarks
@@ -52,6 +55,9 @@ func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster)
 	if t.record.Reason == result.CauseUnplanned && t.record.Approval == nil {
 		t.record.Reason = result.CauseNotApproved
 		t.record.Message = "it was unfinished in the plan, so nothing in it is approved; retry --dry-run plans it anew"
+	}
+	if t.record.UnderNotice() {
+		markAsPlanned(&t.record)
 	}
 	t.record.Finished = now()
 	return t.record, t.changed.Load()
@@ -107,7 +113,7 @@ func (t *turn) take(ctx context.Context) error {
 		}
 	}
 	execute := executor.Run
-	if t.report.Mode == report.ModePlan {
+	if t.report.Mode == report.ModePlan || t.record.UnderNotice() {
 		execute = executor.Plan
 	}
 	if t.record = execute(ctx, job); t.record.Outcome == result.Clean {

@@ -14,6 +14,7 @@ spec:
   schedule: "0 2 * * *"
   timeZone: Europe/Berlin
   mode: run
+  notice: 24h # a newly selected trial is announced the night before
   maxClusters: 500
   waves: 1,10%,100%
   maxFailures: 10%

@@ -27,6 +27,8 @@ type Cluster struct {
 	// Created and Expires are what the inventory said when the member was selected, where it knew them.
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// NoticeUntil is set for a member that this run and its retries only plan. A new run after that time may act on it.
+	NoticeUntil time.Time `json:"noticeUntil,omitzero"`
 
 	// Run is the ID of the last run that took this member up.
 	Run      string    `json:"run,omitempty"`
@@ -129,6 +131,9 @@ func (c *Cluster) ConcludeForced() {
 		c.Message = fmt.Sprintf("finalizers were forced off %d of its objects; report --left-behind lists what may live on", len(forced))
 	}
 }
+
+// UnderNotice reports whether the member is only planned, although the report is that of a run.
+func (c *Cluster) UnderNotice() bool { return !c.NoticeUntil.IsZero() }
 
 // NeedsUndo reports whether a webhook bypass may still be in place.
 func (c *Cluster) NeedsUndo() bool { return slices.ContainsFunc(c.Decisions, Decision.NeedsUndo) }

@@ -10,7 +10,6 @@ var (
 	// sweepPhrases replaces advice that has no word-for-word counterpart.
 	sweepPhrases = strings.NewReplacer(
 		"retry with --force", "create a SweepRetry with force: true",
-		"report --left-behind lists", "its OrphanRecord lists",
 		"--from and -n", "spec.from and spec.inventoryNamespaces",
 		"--from and --context", "spec.from",
 		"pass --allow-empty", "set spec.schedule",
@@ -30,15 +29,17 @@ var (
 		"connect-timeout":    "the controller's --connect-timeout",
 	}
 	setFlag = regexp.MustCompile(`\B--set (\w+)=`)
-	anyFlag = regexp.MustCompile(`\B--[a-z][-a-z]*=?`)
+	// anyFlag includes a quoted value, which may be another program's command line.
+	anyFlag = regexp.MustCompile(`\B--[a-z][-a-z]*(=| '[^']*')?`)
 )
 
 // inSweepTerms rewrites a message of the engine for a status, an event or a notification. Flags of other programs stay.
 func inSweepTerms(message string) string {
 	message = setFlag.ReplaceAllString(sweepPhrases.Replace(message), "spec.policy.set.$1: ")
 	return oneLine(anyFlag.ReplaceAllStringFunc(message, func(flag string) string {
-		if field, ok := sweepFields[flag[len("--"):]]; ok {
-			return field
+		name, _, _ := strings.Cut(flag, " ")
+		if field, ok := sweepFields[name[len("--"):]]; ok {
+			return field + flag[len(name):]
 		}
 		return flag
 	}))

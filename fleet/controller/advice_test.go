@@ -13,6 +13,7 @@ func TestAdviceUsesTheSweepsFields(t *testing.T) {
 		"--exclude: no member is named a":                 "spec.exclude: no member is named a",
 		"use --set plans=any to take it":                  "use spec.policy.set.plans: any to take it",
 		"use https, or --allow-insecure-tls":              "use https, or the controller's --allow-insecure-tls",
+		"pass --allow-exec 'login --cluster *'":           "pass the controller's --allow-exec 'login --cluster *'",
 		"delete it with kubectl --cascade=orphan":         "delete it with kubectl --cascade=orphan",
 		"Pod web--all runs with --timeout=5s --wait-time": "Pod web--all runs with --timeout=5s --wait-time",
 	} {

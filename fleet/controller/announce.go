@@ -37,7 +37,7 @@ func (r *reconciler) announceEnd(sweep *v1.Sweep, res *runResult) {
 	}
 	r.metrics.count(sweep, v, res)
 
-	if notify := sweep.Spec.Notify; notify != nil && (v.state != v1.StateReady || !notify.OnlyProblems) {
+	if notify := sweep.Spec.Notify; notify != nil && (v.state != v1.StateReady || !notify.OnlyProblems || len(res.underNotice) > 0) {
 		sweep := sweep.DeepCopy()
 		r.background.run(func() {
 			err := r.notifier.send(r.background.life, sweep, newNotification(sweep, v, res))

@@ -22,8 +22,14 @@ func setTimers(sweep *v1.Sweep, sched *schedule, now time.Time) {
 	status := &sweep.Status
 	status.NextRetry = nextRetry(sweep)
 	switch {
-	case sched == nil || sweep.Spec.Suspend:
+	case sweep.Spec.Suspend:
 		status.NextRun, status.Handled.Schedule = nil, ""
+	case sched == nil:
+		status.NextRun, status.Handled.Schedule = nil, ""
+		// Without one more run, the members under notice would never be swept.
+		if status.CurrentRun == nil && status.Handled.Notice != sweep.Generation {
+			status.NextRun = status.NoticeEnds
+		}
 	case status.Handled.Schedule != sched.text:
 		if sweep.Generation == 1 {
 			now = sweep.CreationTimestamp.Time // The controller may have been down since.
@@ -63,6 +69,8 @@ func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
 		run.Trigger, run.Request, status.Handled.Run = v1.TriggerRunRequest, runRequest, runRequest
 	case sched == nil && status.Handled.Generation != sweep.Generation:
 		run.Trigger = v1.TriggerSpec
+	case sched == nil && hasCome(status.NextRun, now):
+		run.Trigger, status.Handled.Notice = v1.TriggerNotice, sweep.Generation
 	case hasCome(status.NextRun, now):
 		run.Trigger = v1.TriggerSchedule
 	case retryRequest != "" && retryRequest != status.Handled.Retry:
@@ -76,7 +84,9 @@ func takeDueRun(sweep *v1.Sweep, sched *schedule, now time.Time) *v1.Run {
 		return nil
 	}
 	status.Handled.Generation = sweep.Generation
-	if hasCome(status.NextRun, now) {
+	if sched == nil {
+		status.NextRun = nil
+	} else if hasCome(status.NextRun, now) {
 		status.NextRun = &metav1.Time{Time: sched.next(now)}
 	}
 	return run

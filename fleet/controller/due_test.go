@@ -222,3 +222,16 @@ func TestARetryActsOnlyIfBothReportAndSpecDo(t *testing.T) {
 		assert.Equal(t, v1.ModePlan, l.Status.CurrentRun.Mode)
 	}
 }
+
+func TestASweepWithoutAScheduleRunsOnceMoreWhenItsNoticeEnds(t *testing.T) {
+	l := newTimeline(t, v1.SweepSpec{})
+	endUnderNotice := func() {
+		conclude(&l.Status, &runResult{at: l.now, report: l.Status.CurrentRun.Report, underNotice: []noticedMember{{Until: l.now.Add(day)}}})
+	}
+	l.starts(0, v1.TriggerSpec)
+	endUnderNotice()
+	l.rests(day - time.Second)
+	l.starts(time.Second, v1.TriggerNotice)
+	endUnderNotice() // Another member has joined meanwhile.
+	l.rests(9 * day)
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 )
@@ -20,6 +21,8 @@ type notification struct {
 	Message   string   `json:"message"`
 	Run       *v1.Run  `json:"run"`
 	v1.Tally
+	// Notices has every member under notice.
+	Notices []noticedMember `json:"notices,omitempty"`
 }
 
 func newNotification(sweep *v1.Sweep, state sweepState, res *runResult) *notification {
@@ -27,7 +30,7 @@ func newNotification(sweep *v1.Sweep, state sweepState, res *runResult) *notific
 		Namespace: sweep.Namespace, Sweep: sweep.Name, Policy: sweep.Status.Policy,
 		State: state.state, Message: state.message, Run: sweep.Status.LastRun, Tally: sweep.Status.Tally,
 	}
-	n.NewClusters = res.newMembers
+	n.NewClusters, n.Notices = res.newMembers, res.underNotice
 	return n
 }
 
@@ -50,6 +53,13 @@ func (n *notification) encode(format v1.NotifyFormat) ([]byte, error) {
 	}
 	if len(n.NewClusters) > 0 {
 		lines = append(lines, "New since the last run: "+listNames(n.NewClusters, slackNames))
+	}
+	if len(n.Notices) > 0 {
+		var notices []string
+		for _, member := range n.Notices {
+			notices = append(notices, fmt.Sprintf("%s (%s)", member.Name, member.Until.Format(time.RFC3339)))
+		}
+		lines = append(lines, "Only planned, until their notice ends: "+listNames(notices, slackNames))
 	}
 	// Slack reads <…> as a link or a mention.
 	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(strings.Join(lines, "\n"))

@@ -31,7 +31,8 @@ type runResult struct {
 	// pendingUndo has the report's bypasses that may still be in place, and earlierUndo those of earlier reports.
 	pendingUndo, earlierUndo []v1.PendingUndo
 	// newMembers were not selected by the run before.
-	newMembers []string
+	newMembers  []string
+	underNotice []noticedMember
 	// archived says that the report and its orphans are in the API server.
 	archived bool
 
@@ -115,6 +116,9 @@ func conclude(status *v1.SweepStatus, res *runResult) {
 		run.Report = run.Continues // It is still the one to retry, and the tally is still its own.
 	} else {
 		status.Tally = res.tally
+		for _, member := range res.underNotice {
+			status.UnderNotice, status.NoticeEnds = status.UnderNotice+1, &metav1.Time{Time: member.Until}
+		}
 	}
 	status.New, status.NewClusters = int32(len(res.newMembers)), nil //nolint:gosec // no fleet is that large
 	for _, name := range res.newMembers[:min(len(res.newMembers), maxListed)] {
@@ -130,7 +134,11 @@ func conclude(status *v1.SweepStatus, res *runResult) {
 
 // describe says how the last run ended and, for a retry, what was asked.
 func describe(status *v1.SweepStatus) string {
-	return sentences(describeOutcome(status), oneLine(describeRequest(status.LastRun, maxListed)))
+	var notice string
+	if status.NoticeEnds != nil {
+		notice = fmt.Sprintf("Members under notice: %d, the last until %s", status.UnderNotice, status.NoticeEnds.UTC().Format(time.RFC3339))
+	}
+	return sentences(describeOutcome(status), notice, oneLine(describeRequest(status.LastRun, maxListed)))
 }
 
 func describeOutcome(status *v1.SweepStatus) string {

@@ -147,9 +147,12 @@ func runForRetry(request *v1.SweepRetry, sweep *v1.Sweep, reports folder, now ti
 		return nil, err
 	}
 	for _, name := range spec.Clusters {
-		_, found := slices.BinarySearchFunc(previous.Clusters, name, func(c result.Cluster, name string) int { return cmp.Compare(c.Name, name) })
+		at, found := slices.BinarySearchFunc(previous.Clusters, name, func(c result.Cluster, name string) int { return cmp.Compare(c.Name, name) })
 		if !found {
 			return nil, fmt.Errorf("the last report has no member %q: `fleetsweep report sweep/%s` lists its members", name, sweep.Name)
+		}
+		if run.Force && previous.Clusters[at].UnderNotice() {
+			return nil, fmt.Errorf("%q was under notice in the last run, so a retry only plans it: start a run once the notice has ended, or shorten spec.notice", name)
 		}
 	}
 	return run, nil

@@ -68,6 +68,9 @@ func (r *reconciler) execute(ctx context.Context, sweep *v1.Sweep, j *job, progr
 	members := loadSelected(ctx, reports, sweep)
 	options := j.options
 	options.Progress = progress.update
+	if notice := sweep.Spec.Notice.Or(0); notice > 0 {
+		options.NoticeUntil = members.noticeUntil(notice, began)
+	}
 	options.Reason = sentences(
 		fmt.Sprintf("Sweep %s/%s, generation %d, run %d (%s)", sweep.Namespace, sweep.Name, run.Generation, run.Number, run.Trigger),
 		describeRequest(run, len(run.Clusters)))
@@ -87,6 +90,7 @@ func (r *reconciler) summarize(ctx context.Context, sweep *v1.Sweep, written *re
 	run := sweep.Status.CurrentRun
 	res := resultOf(run.Report, written, 1+int(run.Restarts))
 	res.newMembers = members.update(written, run.Number, began)
+	res.underNotice = members.underNotice(written, sweep.Spec.Notice.Or(0))
 	if err := members.save(r.folderOf(sweep)); err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("cannot remember the selected members, so the new ones will be new again")
 	}

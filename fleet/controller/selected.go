@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,6 +15,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
 const selectedFile = ".selected.json"
@@ -32,6 +34,14 @@ type selectedMember struct {
 	// Run is the number of the first run that selected it, and Since is when that began.
 	Run   int64     `json:"run"`
 	Since time.Time `json:"since"`
+	// Swept says that a run has carried the policy out on it, so that a notice would come too late.
+	Swept bool `json:"swept,omitempty"`
+}
+
+// noticedMember is a member under notice.
+type noticedMember struct {
+	Name  string    `json:"name"`
+	Until time.Time `json:"until"`
 }
 
 func loadSelected(ctx context.Context, reports folder, sweep *v1.Sweep) *selected {
@@ -68,6 +78,31 @@ func (s *selected) find(name string, entryUID types.UID) (selectedMember, bool) 
 	return m, found && (m.EntryUID == "" || entryUID == "" || m.EntryUID == entryUID)
 }
 
+// noticeUntil returns the engine's test for a run that began at the given time.
+func (s *selected) noticeUntil(notice time.Duration, began time.Time) func(inventory.Member) time.Time {
+	return func(m inventory.Member) time.Time {
+		switch known, found := s.find(m.Name, m.Record.UID); {
+		case !found:
+			return began.Add(notice)
+		case known.Swept:
+			return time.Time{}
+		default:
+			return known.Since.Add(notice)
+		}
+	}
+}
+
+// underNotice returns the members that a report only planned, by the time at which their notice ends.
+func (s *selected) underNotice(r *report.Report, notice time.Duration) (members []noticedMember) {
+	for i := range r.Clusters {
+		if m, found := s.Members[r.Clusters[i].Name]; found && r.Clusters[i].UnderNotice() {
+			members = append(members, noticedMember{Name: r.Clusters[i].Name, Until: m.Since.Add(notice).UTC()})
+		}
+	}
+	slices.SortStableFunc(members, func(a, b noticedMember) int { return a.Until.Compare(b.Until) })
+	return members
+}
+
 // update takes the members from a run's report, and returns those that are new. It may be repeated for one run.
 func (s *selected) update(r *report.Report, run int64, began time.Time) (added []string) {
 	members := make(map[string]selectedMember, len(r.Clusters))
@@ -78,10 +113,14 @@ func (s *selected) update(r *report.Report, run int64, began time.Time) (added [
 		}
 		m, found := s.find(c.Name, c.EntryUID)
 		if !found || m.Run == run {
-			m, added = selectedMember{Run: run, Since: began}, append(added, c.Name)
+			// Whole seconds, so that a notice of a day has ended by the same tick of the next day.
+			m, added = selectedMember{Run: run, Since: began.Truncate(time.Second)}, append(added, c.Name)
 		}
 		if c.EntryUID != "" {
 			m.EntryUID = c.EntryUID
+		}
+		if r.Mode == report.ModeRun && !c.UnderNotice() && (c.Outcome.Finished() || c.Outcome == result.Stuck) {
+			m.Swept = true
 		}
 		members[c.Name] = m
 	}

@@ -167,6 +167,13 @@ spec:
                 - plan
                 - run
                 type: string
+              notice:
+                description: Notice is how long a newly selected member is only planned
+                  and announced, before a run may change it.
+                maxLength: 32
+                minLength: 1
+                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                type: string
               notify:
                 description: Notify posts a summary of each run to a webhook.
                 properties:
@@ -180,7 +187,7 @@ spec:
                     type: string
                   onlyProblems:
                     description: OnlyProblems leaves out the runs that end in the
-                      state Ready.
+                      state Ready, unless a member is under notice.
                     type: boolean
                   secretRef:
                     description: SecretRef names the key, in a Secret of the Sweep's
@@ -1427,6 +1434,11 @@ spec:
                       fresh run started.
                     format: int64
                     type: integer
+                  notice:
+                    description: Notice is the generation for which a Sweep without
+                      a schedule has run again, when its notice had ended.
+                    format: int64
+                    type: integer
                   retry:
                     type: string
                   run:
@@ -1548,8 +1560,12 @@ spec:
                 format: date-time
                 type: string
               nextRun:
-                description: NextRun is the next tick of the schedule. One that has
-                  passed starts a run as soon as it can.
+                description: |-
+                  NextRun is the next tick of the schedule or, without one, the end of the notice. Once it has passed, a run
+                  starts as soon as it can.
+                format: date-time
+                type: string
+              noticeEnds:
                 format: date-time
                 type: string
               observedGeneration:
@@ -1617,6 +1633,11 @@ spec:
                   type: integer
                 description: Summary counts members by outcome.
                 type: object
+              underNotice:
+                description: UnderNotice counts the members that were only planned,
+                  and NoticeEnds is when the last of their notices ends.
+                format: int32
+                type: integer
               unfinished:
                 format: int32
                 type: integer

@@ -79,6 +79,8 @@ type SweepSpec struct {
 	// Suspend stops the run that is under way, and starts no other.
 	Suspend bool `json:"suspend,omitempty"`
 
+	// Notice is how long a newly selected member is only planned and announced, before a run may change it.
+	Notice *step.Duration `json:"notice,omitempty"`
 	// MaxClusters refuses a run that selects more members. It is required in run mode.
 	// +kubebuilder:validation:Minimum=1
 	MaxClusters int32 `json:"maxClusters,omitempty"`
@@ -155,7 +157,7 @@ type Notify struct {
 	// Format is json, or slack for an incoming webhook of Slack.
 	// +kubebuilder:default=json
 	Format NotifyFormat `json:"format,omitempty"`
-	// OnlyProblems leaves out the runs that end in the state Ready.
+	// OnlyProblems leaves out the runs that end in the state Ready, unless a member is under notice.
 	OnlyProblems bool `json:"onlyProblems,omitempty"`
 }
 

@@ -38,6 +38,7 @@ const (
 	TriggerSchedule     Trigger = "schedule"
 	TriggerRunRequest   Trigger = "run-request"
 	TriggerRetryRequest Trigger = "retry-request"
+	TriggerNotice       Trigger = "notice"
 	TriggerRetries      Trigger = "retries"
 )
 
@@ -51,7 +52,8 @@ type SweepStatus struct {
 	// Policy is the name of the built-in policy, or "inline".
 	Policy string `json:"policy,omitempty"`
 
-	// NextRun is the next tick of the schedule. One that has passed starts a run as soon as it can.
+	// NextRun is the next tick of the schedule or, without one, the end of the notice. Once it has passed, a run
+	// starts as soon as it can.
 	NextRun *metav1.Time `json:"nextRun,omitempty"`
 	// NextRetry is when the unfinished members of the last run are tried again.
 	NextRetry *metav1.Time `json:"nextRetry,omitempty"`
@@ -100,6 +102,8 @@ type Handled struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Schedule is the schedule and time zone that nextRun comes from.
 	Schedule string `json:"schedule,omitempty"`
+	// Notice is the generation for which a Sweep without a schedule has run again, when its notice had ended.
+	Notice int64 `json:"notice,omitempty"`
 	// Run and Retry are values of the annotations fleetsweep.io/run and fleetsweep.io/retry.
 	Run   string `json:"run,omitempty"`
 	Retry string `json:"retry,omitempty"`
@@ -160,6 +164,9 @@ type Tally struct {
 	// New counts the members that the run before did not select, and NewClusters names the first of them.
 	New         int32    `json:"new,omitempty"`
 	NewClusters []string `json:"newClusters,omitempty"`
+	// UnderNotice counts the members that were only planned, and NoticeEnds is when the last of their notices ends.
+	UnderNotice int32        `json:"underNotice,omitempty"`
+	NoticeEnds  *metav1.Time `json:"noticeEnds,omitempty"`
 }
 
 // UnfinishedCluster says why a member did not finish.

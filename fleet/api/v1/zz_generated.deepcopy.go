@@ -520,6 +520,11 @@ func (in *SweepSpec) DeepCopyInto(out *SweepSpec) {
 		*out = new(step.Duration)
 		**out = **in
 	}
+	if in.Notice != nil {
+		in, out := &in.Notice, &out.Notice
+		*out = new(step.Duration)
+		**out = **in
+	}
 	if in.MaxFailures != nil {
 		in, out := &in.MaxFailures, &out.MaxFailures
 		*out = new(intstr.IntOrString)
@@ -628,6 +633,10 @@ func (in *Tally) DeepCopyInto(out *Tally) {
 		in, out := &in.NewClusters, &out.NewClusters
 		*out = make([]string, len(*in))
 		copy(*out, *in)
+	}
+	if in.NoticeEnds != nil {
+		in, out := &in.NoticeEnds, &out.NoticeEnds
+		*out = (*in).DeepCopy()
 	}
 }
 
