@@ -59,7 +59,7 @@ func (v *view) orphanLegend() (lines []string) {
 		{statusIfForced, "--force would take finalizers off, and leave what the object stands for."},
 		{statusRemains, "the policy does not remove it."},
 		{statusWouldRemain, "the policy would not remove it."},
-		{statusUnknown, "the run could not check the member, so anything may live on there."},
+		{statusUnknown, "the run could not check the member, or did not see how the object went, so something may live on."},
 	} {
 		if n := v.left.count(meaning[0]); n > 0 {
 			lines = append(lines, number(n)+" "+meaning[0]+": "+meaning[1])
@@ -68,7 +68,7 @@ func (v *view) orphanLegend() (lines []string) {
 	if len(lines) == 0 {
 		lines = append(lines, "Nothing is known to be left behind.")
 	}
-	if n := v.shown.Summary.Unfinished() - v.left.count(statusUnknown); n > 0 {
+	if n := v.shown.Summary.Unfinished() - v.left.unchecked; n > 0 {
 		lines = append(lines, "Not listed: objects that are still there, on "+plural(n, "stuck or blocked member")+".")
 	}
 	if note := v.filterNote(); note != "" {

@@ -80,3 +80,13 @@ func TestAnEmptyLeftBehindListSaysSo(t *testing.T) {
 	assert.Equal(t, "Nothing is known to be left behind.\n", write(t, r, render.Options{LeftBehind: true}))
 	assert.Contains(t, write(t, r, render.Options{LeftBehind: true, Format: render.FormatYAML}), "items: []\n")
 }
+
+func TestAnObjectThatWentUnseenIsUnknownWithItsIDs(t *testing.T) {
+	c := member("a", result.Deleted, 0, 1, held("db", result.ObjectDeleted))
+	c.Decisions = []result.Decision{decision(c.Objects[0], result.ActionUnseen, "it went between two runs")}
+	r := newReport(report.ModeRun, c)
+	rows := leftBehind(t, r)
+	require.Len(t, rows, 1)
+	assert.Subset(t, rows[0], map[string]string{"name": "db", "status": "unknown", "instanceID": "btp-db"})
+	requireInOrder(t, summary(t, r, render.Options{ReportPath: "r.json"}), "1 object went unseen", "Left behind: ")
+}

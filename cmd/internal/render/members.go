@@ -176,6 +176,8 @@ func (v *view) describeDecision(d *result.Decision) string {
 	switch {
 	case d.Action == result.ActionWithheld:
 		leaves = "would leave: "
+	case d.Action == result.ActionUnseen:
+		leaves = "may have left: "
 	case v.isPlanned(d):
 		status, leaves = "planned", "would leave: "
 	case !d.Confirmed:

@@ -24,7 +24,7 @@ func (v *view) lookCommands() []suggestion {
 	if v.isPlan() {
 		look = []suggestion{v.suggest("Details", "report", "-o", "wide")}
 	}
-	if v.left.count(statusForced)+v.left.count(statusReleased)+v.left.count(statusRemains) > 0 {
+	if v.left.count(statusForced)+v.left.count(statusReleased)+v.left.count(statusRemains)+v.left.unseen() > 0 {
 		look = append(look, v.orphanCommand()...)
 	}
 	return look

@@ -21,7 +21,7 @@ const (
 	statusIfForced     = "if-forced"     // a plan only: force would orphan it
 	statusWouldRelease = "would-release" // a plan only: it would be released and deleted
 	statusWouldRemain  = "would-remain"  // a plan only: it would live on
-	statusUnknown      = "unknown"       // the run could not check the member
+	statusUnknown      = "unknown"       // the run could not check the member, or the object went unseen
 )
 
 // orphan is something that may live on outside, with what it takes to find it.
@@ -78,6 +78,9 @@ func (v *view) orphansOf(c *result.Cluster) []orphan {
 		} else {
 			add(statusReleased, d)
 		}
+	}
+	for _, d := range oncePerObject(c.Decisions, func(d *result.Decision) bool { return d.Action == result.ActionUnseen }) {
+		add(statusUnknown, d)
 	}
 	remains := statusRemains
 	if v.isPlan() {
@@ -158,6 +161,8 @@ func oncePerObject(decisions []result.Decision, wanted func(*result.Decision) bo
 // orphanSurvey counts what is left behind.
 type orphanSurvey struct {
 	byStatus tally[string]
+	// unchecked counts the members that the run could not check.
+	unchecked int
 	// fields and accounts become columns of the list.
 	fields   sets.Set[string]
 	accounts accountLabels
@@ -167,6 +172,9 @@ type orphanSurvey struct {
 func (s *orphanSurvey) add(c *result.Cluster, orphans []orphan) bool {
 	if len(orphans) > 0 {
 		s.accounts.add(c.Labels)
+	}
+	if isUnknown(c) {
+		s.unchecked++
 	}
 	for _, o := range orphans {
 		s.byStatus.add(o.Status, o.Member, func() string { return cmp.Or(pairs(o.LeftBehind), o.Reason) }).addKind(o.Kind)
@@ -192,6 +200,9 @@ func (s *orphanSurvey) total() (total int) {
 	return total
 }
 
+// unseen returns the number of objects that went between two runs.
+func (s *orphanSurvey) unseen() int { return s.count(statusUnknown) - s.unchecked }
+
 // leftSection says what lives on, or will, whether or not anything more is forced.
 func (v *view) leftSection() section {
 	var s section
@@ -207,6 +218,10 @@ func (v *view) leftSection() section {
 			continue // Other sections have these.
 		}
 		s.add(e)
+	}
+	if n := v.left.unseen(); n > 0 {
+		brief := plural(n, "object") + " went unseen"
+		s.add(entry{label: "left", text: brief + " between two runs, and may live on outside", brief: brief})
 	}
 	return s
 }

@@ -210,7 +210,7 @@ func testDownloads(t *testing.T, b browser) {
 		assert.Equal(t, csv(r, render.Options{LeftBehind: true}), readCSV(t, b.download("#download-orphans")))
 	}
 
-	run := forcedTrials(120)
+	run := forcedTrials(34)
 	b.open(run, render.Options{LeftBehind: true})
 	assert.Equal(t, csv(run, render.Options{LeftBehind: true}), readCSV(t, b.download("#download-orphans")), "not only the first page")
 
@@ -223,7 +223,7 @@ func testPrint(t *testing.T, b browser) {
 		t.Helper()
 		require.True(t, strings.Contains(text, wanted), "%q is not on paper", wanted)
 	}
-	plan, run := trialPlan(105), forcedTrials(105)
+	plan, run := trialPlan(101), forcedTrials(34) // each has just over a page of rows
 	b.open(plan, render.Options{})
 	text := b.printed()
 	requireIn(text, plan.Digest())

@@ -64,11 +64,15 @@ func verbOf(s *step.Step) step.Verb {
 // effectsOn yields all that a plan would do to each object. An object can be released first, and then deleted.
 func (v *view) effectsOn(c *result.Cluster) iter.Seq2[*result.Ref, effect] {
 	return func(yield func(*result.Ref, effect) bool) {
-		released := map[types.UID]bool{}
+		type edit struct {
+			uid  types.UID
+			verb string
+		}
+		decided := map[edit]bool{}
 		for i := range c.Decisions {
 			d := &c.Decisions[i]
 			if e := decisionEffect(d); e.verb != "" && v.isPlanned(d) {
-				released[d.UID] = released[d.UID] || d.Action == result.ActionReleased
+				decided[edit{d.UID, e.verb}] = true
 				if !yield(&d.Ref, e) {
 					return
 				}
@@ -78,8 +82,7 @@ func (v *view) effectsOn(c *result.Cluster) iter.Seq2[*result.Ref, effect] {
 		for i := range c.Objects {
 			o := &c.Objects[i]
 			e := objectEffect(o, steps[o.Step])
-			counted := e.verb == string(step.Release) && released[o.UID]
-			if e.verb != "" && !counted && !yield(&o.Ref, e) {
+			if e.verb != "" && !decided[edit{o.UID, e.verb}] && !yield(&o.Ref, e) {
 				return
 			}
 		}
@@ -93,6 +96,8 @@ func decisionEffect(d *result.Decision) effect {
 		e.verb = verbForce
 	case d.Action == result.ActionReleased:
 		e.verb = string(step.Release)
+	case d.Action == result.ActionMarked:
+		e.verb = string(step.Mark)
 	case d.Bypass != nil:
 		e.verb, e.detail = verbBypass, d.Bypass.Webhook
 	}

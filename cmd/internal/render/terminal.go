@@ -50,13 +50,13 @@ func toneOf(word string) tone {
 	switch word {
 	case "failed", "stuck", "unreachable":
 		return red
-	case "blocked", "unplanned", "pending", "withheld", "warning", "differs", statusUnknown:
+	case "blocked", "unplanned", "pending", "withheld", "unseen", "warning", "differs", statusUnknown:
 		return yellow
 	case "forced", "bypassed", "force", "bypass", "leave", "left", statusIfForced:
 		return magenta
 	case "planned", "cascade", "delete", "release", "mark", "same":
 		return cyan
-	case "deleted", "clean", "kept", "released", "marked", "keep":
+	case "deleted", "changed", "clean", "kept", "released", "marked", "keep":
 		return green
 	case "skipped", "note":
 		return faint
