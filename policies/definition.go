@@ -31,7 +31,10 @@ type Rules struct {
 	Steps []step.Step
 	// Resolve works out one member's steps.
 	Resolve func(ctx context.Context, env Env) (Resolution, error)
-	// Reads lists what Resolve reads.
+	// ExactNamespaces says that Steps name every namespace that a real answer does, apart from what Reads cover.
+	// Roles are then narrowed to those namespaces, as they are without Resolve.
+	ExactNamespaces bool
+	// Reads lists what Resolve reads, in all namespaces.
 	Reads []Read
 	// Remarks are sentences about steps and permissions that depend on the cluster.
 	Remarks []string
@@ -43,6 +46,8 @@ type Read struct {
 	On step.Side
 	// Resource is as in step.Target, or * for every resource.
 	Resource string
+	// Delete says that Resolve may make its objects targets, although Steps do not show that.
+	Delete bool
 }
 
 func (r *Rules) eligible(m Member, now time.Time) error {

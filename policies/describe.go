@@ -52,13 +52,13 @@ func (c *Catalog) Describe(nameOrFile string, set map[string]string) (*Descripti
 	case errors.Is(err, errNoFile):
 		d.Remarks = []string{"The steps and permissions depend on a file: set " + strings.Join(d.Unset, ", ") + " to see them."}
 	case err != nil && standIns != nil:
-		return nil, fmt.Errorf("%w (checked with %s, for want of --set)", err, strings.Join(standIns, ", "))
+		return nil, fmt.Errorf("%w (checked with %s, since --set gave no value)", err, strings.Join(standIns, ", "))
 	case err != nil:
 		return nil, err
 	default:
 		d.Members, d.Steps, d.Permissions, d.Remarks = p.members, p.rules.Steps, p.rules.permissions(), p.rules.Remarks
 		if standIns != nil {
-			d.Remarks = append(d.Remarks, "For want of --set, it is shown with "+strings.Join(standIns, ", ")+".")
+			d.Remarks = append(d.Remarks, "Without --set, it is shown with "+strings.Join(standIns, ", ")+".")
 		}
 	}
 	for _, name := range d.Unset {

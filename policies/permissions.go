@@ -3,9 +3,11 @@ package policies
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -17,144 +19,285 @@ type Need string
 const (
 	// Always is for every run.
 	Always Need = "always"
-	// ForSearch lets a run look for dependents in kinds that its targets are not known to own. A run goes on without it.
-	ForSearch Need = "optional"
 	// ForForce is for runs with --force.
 	ForForce Need = "force"
+	// ForSearch widens the search for what a delete would take along or break. A run works without it.
+	ForSearch Need = "optional"
 )
 
-// Permission is one RBAC rule that a policy needs, in all namespaces.
+// Permission is one RBAC rule that a policy needs.
 type Permission struct {
-	On       step.Side `json:"on"`
-	Need     Need      `json:"need"`
-	Group    string    `json:"group"`
-	Resource string    `json:"resource"`
-	// Name narrows the rule to one object.
-	Name  string   `json:"name,omitempty"`
-	Verbs []string `json:"verbs"`
+	On   step.Side `json:"on"`
+	Need Need      `json:"need"`
+	// Namespace narrows the rule to one namespace, and Name to one object.
+	Namespace string   `json:"namespace,omitempty"`
+	Group     string   `json:"group"`
+	Resource  string   `json:"resource"`
+	Name      string   `json:"name,omitempty"`
+	Verbs     []string `json:"verbs"`
 }
 
 const everyResource = "*"
 
+// reach is the objects of a resource that a permission is for. Without namespaces or names, it has all.
+type reach struct {
+	on                step.Side
+	resource          string
+	namespaces, names []string
+}
+
+func everywhere(on step.Side, resource string) reach { return reach{on: on, resource: resource} }
+
 // grants collects the permissions that the executor's requests take.
-type grants []Permission
-
-func (g *grants) add(on step.Side, need Need, resource, name string, verbs ...string) {
-	r := step.ParseResource(resource)
-	if resource == everyResource {
-		r = schema.GroupResource{Group: "*", Resource: "*"}
-	}
-	p := Permission{On: cmp.Or(on, step.Member), Need: need, Group: r.Group, Resource: r.Resource, Name: name}
-	i := slices.IndexFunc(*g, func(other Permission) bool { return comparePermissions(p, other) == 0 })
-	if i < 0 {
-		i, *g = len(*g), append(*g, p)
-	}
-	(*g)[i].Verbs = slices.Compact(slices.Sorted(slices.Values(slices.Concat((*g)[i].Verbs, verbs))))
+type grants struct {
+	// byNamespace and byName say whether rules may be narrowed to the namespaces and names in the steps.
+	byNamespace, byName bool
+	verbs               map[grant]sets.Set[string]
 }
 
-func comparePermissions(a, b Permission) int {
-	return cmp.Or(cmp.Compare(b.On, a.On), cmp.Compare(a.Need, b.Need),
-		cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
+// grant is a Permission without its verbs.
+type grant struct {
+	on        step.Side
+	need      Need
+	namespace string
+	resource  schema.GroupResource
+	name      string
 }
 
+// permissions returns the fewest permissions with which the rules work.
 func (r *Rules) permissions() []Permission {
-	var g grants
+	g := &grants{byNamespace: r.Resolve == nil || r.ExactNamespaces, byName: r.Resolve == nil, verbs: map[grant]sets.Set[string]{}}
+	g.addRules(r)
+	if g.countNamespaces() > step.MaxNamespacedLists { // The executor would list all namespaces at once.
+		g.byNamespace, g.verbs = false, map[grant]sets.Set[string]{}
+		g.addRules(r)
+	}
+	return g.list()
+}
+
+func (g *grants) addRules(r *Rules) {
 	for _, read := range r.Reads {
-		g.read(read.On, Always, read.Resource)
+		all := everywhere(cmp.Or(read.On, step.Member), read.Resource)
+		g.read(Always, all)
+		if read.Delete {
+			g.add(Always, all, "delete")
+			g.add(ForForce, all, "patch")
+		}
 	}
 	for i := range r.Steps {
 		g.step(&r.Steps[i])
 	}
-	slices.SortFunc(g, comparePermissions)
-	return g
 }
 
-func (g *grants) read(on step.Side, need Need, resource string) {
-	g.add(on, Always, "namespaces", "kube-system", "get") // the cluster's ID
-	g.add(on, need, resource, "", "get", "list", "watch")
-	if !step.IsBuiltIn(step.ParseResource(resource)) {
-		g.add(on, need, "customresourcedefinitions", "", "get") // tells an absent kind from an unserved version
+func (g *grants) add(need Need, to reach, verbs ...string) {
+	key := grant{on: to.on, need: need, resource: step.ParseResource(to.resource)}
+	if to.resource == everyResource {
+		key.resource = schema.GroupResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
+	}
+	for _, key.namespace = range orAll(to.namespaces) {
+		for _, key.name = range orAll(to.names) {
+			g.verbs[key] = g.verbs[key].Union(sets.New(verbs...))
+		}
+	}
+}
+
+func orAll(some []string) []string {
+	if len(some) == 0 {
+		return []string{""}
+	}
+	return some
+}
+
+// reachOf returns the objects that a target can select.
+func (g *grants) reachOf(on step.Side, t *step.Target) reach {
+	to := everywhere(on, t.Resource)
+	namespaces, names := t.Bounds()
+	if g.byNamespace {
+		to.namespaces = namespaces
+	}
+	if g.byName && (g.byNamespace || namespaces == nil) {
+		to.names = names
+	}
+	return to
+}
+
+func (g *grants) read(need Need, from reach) {
+	g.add(Always, reach{on: from.on, resource: "namespaces", names: []string{"kube-system"}}, "get") // the cluster's ID
+	g.add(need, from, "get")
+	// RBAC narrows a list to a name only if the request asks for that one name.
+	if len(from.names) > 1 || len(from.names) == 1 && from.names[0] != strings.ToLower(from.names[0]) {
+		from.names = nil
+	}
+	g.add(need, from, "list", "watch")
+	if !step.IsBuiltIn(step.ParseResource(from.resource)) {
+		g.add(need, everywhere(from.on, "customresourcedefinitions"), "get") // tells an absent kind from an unserved version
 	}
 }
 
 func (g *grants) step(s *step.Step) {
 	on := s.Side()
 	verb, targets := s.Action()
-	for _, t := range targets {
-		g.read(on, Always, t.Resource)
+	for i := range targets {
+		to := g.reachOf(on, &targets[i])
+		g.read(Always, to)
+		g.readKeepMarks(to)
 		if verb != step.Delete {
-			g.add(on, Always, t.Resource, "", "patch")
+			g.add(Always, to, "patch")
 			continue
 		}
-		g.add(on, Always, t.Resource, "", "delete")
-		if s.Owns == nil {
-			g.read(on, Always, everyResource)
-		} else {
-			g.add(on, ForSearch, everyResource, "", "get", "list", "watch")
-		}
-		for _, resource := range readBeforeDeleting(t.Resource) {
-			g.read(on, Always, resource)
-		}
-		g.force(s, t.Resource)
+		g.add(Always, to, "delete")
+		g.search(s, &targets[i], to)
+		g.force(s, to)
 	}
-	for _, resource := range s.Owns {
-		g.read(on, Always, resource)
+	for i := range s.Removes {
+		removed := g.reachOf(cmp.Or(s.Removes[i].On, on), &s.Removes[i].Objects)
+		removed.names = nil // They are awaited like dependents, in whole lists.
+		g.read(Always, removed)
+		g.readKeepMarks(removed)
+		g.searchOwned(s, removed)
 	}
-	for _, guard := range s.Unless {
-		if guard.Via != nil {
-			g.add(cmp.Or(guard.On, on), Always, "secrets", guard.Via.Name, "get")
+	for i := range s.Unless {
+		if guard := &s.Unless[i]; guard.Via != nil {
+			secret := step.Target{Resource: "secrets", Objects: []step.ObjectRef{{Namespace: guard.Via.Namespace, Name: guard.Via.Name}}}
+			g.add(Always, g.reachOf(cmp.Or(guard.On, on), &secret), "get")
 		} else {
-			g.read(cmp.Or(guard.On, on), Always, guard.Exists.Resource)
+			g.read(Always, g.reachOf(cmp.Or(guard.On, on), &guard.Exists))
 		}
 	}
 	if s.Force != nil && len(s.Force.Webhooks) > 0 {
-		g.add(on, ForForce, "mutatingwebhookconfigurations", "", "get", "list", "patch")
-		g.add(on, ForForce, "validatingwebhookconfigurations", "", "get", "list", "patch")
-		g.add(on, ForForce, "namespaces", "", "list") // for a webhook's namespaceSelector
-		g.add(on, ForForce, "services", "", "list")
-		g.add(on, ForForce, "endpointslices", "", "list")
+		g.add(ForForce, everywhere(on, "mutatingwebhookconfigurations"), "get", "list", "patch")
+		g.add(ForForce, everywhere(on, "validatingwebhookconfigurations"), "get", "list", "patch")
+		g.add(ForForce, everywhere(on, "services"), "list")
+		g.add(ForForce, everywhere(on, "endpointslices"), "list")
 	}
 }
 
-// readBeforeDeleting lists what the executor looks at, besides dependents, before it deletes a resource.
-func readBeforeDeleting(name string) []string {
-	switch resource := step.ParseResource(name); {
+// readKeepMarks allows reading the namespaces of some objects, since a keep mark there protects them.
+func (g *grants) readKeepMarks(of reach) {
+	g.add(Always, reach{on: of.on, resource: "namespaces", names: of.namespaces}, "get")
+	if of.namespaces == nil {
+		g.add(Always, everywhere(of.on, "namespaces"), "list")
+	}
+}
+
+// search allows what the executor must read before it deletes a target.
+func (g *grants) search(s *step.Step, t *step.Target, target reach) {
+	on, resource := target.on, step.ParseResource(target.resource)
+	is := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return resource == step.ParseResource(name) })
+	}
+	list := func(resources ...string) {
+		for _, name := range resources {
+			g.add(Always, everywhere(on, name), "list")
+		}
+	}
+	switch {
+	case is("namespaces"):
+		g.read(Always, everywhere(on, everyResource))
+	case is("customresourcedefinitions"):
+		_, crds := t.Bounds()
+		if crds == nil {
+			crds = []string{everyResource}
+		}
+		list(crds...) // their instances
 	case resource.Group == rbacv1.GroupName:
-		return []string{"rolebindings", "clusterrolebindings"} // the run's own access
-	case name == "persistentvolumeclaims":
-		return []string{"persistentvolumes"}
-	case name == "namespaces", resource == step.ParseResource("customresourcedefinitions"):
-		return []string{everyResource}
-	default:
-		return nil
+		list("rolebindings", "clusterrolebindings") // the run's own access
+	case is("services", "deployments", "statefulsets", "daemonsets", "replicasets"):
+		list("mutatingwebhookconfigurations", "validatingwebhookconfigurations", "apiservices", "customresourcedefinitions") // what calls it
+		g.add(Always, reach{on: on, resource: "services", namespaces: target.namespaces}, "list")
+	case is("persistentvolumeclaims"):
+		g.read(Always, everywhere(on, "persistentvolumes"))
+		target.namespaces = nil // A volume may own anything.
 	}
+	g.searchOwned(s, target)
 }
 
-func (g *grants) force(s *step.Step, resource string) {
+// searchOwned allows listing the kinds that a step says its objects own, where their dependents can be.
+func (g *grants) searchOwned(s *step.Step, owners reach) {
+	if owners.on == step.Hub { // All members share one search of the hub.
+		owners.namespaces = nil
+	}
+	for _, resource := range s.Owns {
+		g.read(Always, reach{on: owners.on, resource: resource, namespaces: owners.namespaces})
+	}
+	g.add(ForSearch, reach{on: owners.on, resource: everyResource, namespaces: owners.namespaces}, "list", "watch")
+}
+
+func (g *grants) force(s *step.Step, target reach) {
 	if s.Force == nil {
 		return
 	}
-	on := s.Side()
-	forced := func(resource string, finalizers []string) {
+	strip := func(from reach, finalizers []string) {
 		if len(finalizers) == 0 {
 			return
 		}
-		g.add(on, ForForce, resource, "", "patch")
-		if resource == "namespaces" {
-			g.add(on, ForForce, everyResource, "", "delete", "get", "list", "patch", "watch")
+		g.add(ForForce, from, "patch")
+		if step.ParseResource(from.resource) != step.ParseResource("namespaces") {
+			return
 		}
-		if resource == "namespaces" && slices.Contains(finalizers, step.NamespaceFinalizer) {
-			g.add(on, ForForce, "namespaces/finalize", "", "update")
+		g.add(ForForce, everywhere(from.on, everyResource), "delete", "patch") // their contents
+		if slices.Contains(finalizers, step.NamespaceFinalizer) {
+			from.resource = "namespaces/finalize"
+			g.add(ForForce, from, "update")
 		}
 	}
-	forced(resource, s.Force.Finalizers)
-	for _, dependent := range s.Force.First {
-		g.read(on, ForForce, dependent.Resource)
-		g.add(on, ForForce, dependent.Resource, "", "delete")
-		finalizers := dependent.Finalizers
-		if finalizers == nil {
-			finalizers = s.Force.Finalizers
+	strip(target, s.Force.Finalizers)
+	for i := range s.Force.First {
+		first := &s.Force.First[i]
+		dependents := g.reachOf(target.on, &first.Target)
+		g.read(ForForce, dependents)
+		g.readKeepMarks(dependents)
+		g.add(ForForce, dependents, "delete")
+		if first.Finalizers != nil {
+			strip(dependents, first.Finalizers)
+		} else {
+			strip(dependents, s.Force.Finalizers)
 		}
-		forced(dependent.Resource, finalizers)
 	}
+}
+
+func (g *grants) countNamespaces() int {
+	namespaces := sets.New[string]()
+	for key := range g.verbs {
+		namespaces.Insert(key.namespace)
+	}
+	return namespaces.Delete("").Len()
+}
+
+// list returns the permissions in order, without the verbs that a wider one has.
+func (g *grants) list() (permissions []Permission) {
+	for key, verbs := range g.verbs {
+		for _, wider := range key.wider() {
+			verbs = verbs.Difference(g.verbs[wider])
+		}
+		if len(verbs) > 0 {
+			permissions = append(permissions, Permission{
+				On: key.on, Need: key.need, Namespace: key.namespace,
+				Group: key.resource.Group, Resource: key.resource.Resource, Name: key.name, Verbs: sets.List(verbs),
+			})
+		}
+	}
+	slices.SortFunc(permissions, func(a, b Permission) int {
+		return cmp.Or(cmp.Compare(b.On, a.On), cmp.Compare(a.Need, b.Need), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Name, b.Name))
+	})
+	return permissions
+}
+
+// wider returns the other grants that cover this one.
+func (key grant) wider() (wider []grant) {
+	for _, need := range []Need{key.need, Always} {
+		for _, namespace := range []string{key.namespace, ""} {
+			for _, other := range []grant{
+				{key.on, need, namespace, key.resource, key.name},
+				{key.on, need, namespace, key.resource, ""},
+				{key.on, need, namespace, schema.GroupResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}, ""},
+			} {
+				if other != key {
+					wider = append(wider, other)
+				}
+			}
+		}
+	}
+	return wider
 }

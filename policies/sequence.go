@@ -36,7 +36,7 @@ func (r Rules) mapSteps(change func(*step.Step)) Rules {
 // Sequence returns rules that carry out each part's steps in turn, on the members that every part accepts.
 // All parts are resolved before the first step acts.
 func Sequence(parts ...Rules) Rules {
-	whole := Rules{Eligible: func(m Member, now time.Time) error {
+	whole := Rules{ExactNamespaces: true, Eligible: func(m Member, now time.Time) error {
 		for i := range parts {
 			if err := parts[i].eligible(m, now); err != nil {
 				return err
@@ -49,6 +49,7 @@ func Sequence(parts ...Rules) Rules {
 		whole.Reads = append(whole.Reads, part.Reads...)
 		whole.Remarks = append(whole.Remarks, part.Remarks...)
 		if part.Resolve != nil {
+			whole.ExactNamespaces = whole.ExactNamespaces && part.ExactNamespaces
 			whole.Resolve = func(ctx context.Context, env Env) (Resolution, error) { return resolveAll(ctx, env, parts) }
 		}
 	}

@@ -25,7 +25,7 @@ func fluxUninstall() policies.Definition {
 				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
 					return resolveFlux(ctx, env, values["namespace"], values.Bool("keepNamespace"))
 				},
-				Reads: []policies.Read{{Resource: "*"}},
+				Reads: []policies.Read{{Resource: crds}, {Resource: "deployments"}, {Resource: fluxInstances.String()}, {Resource: fluxResourceSets.String()}},
 				Remarks: []string{
 					"Flux's kinds come from each member's CRDs, and a FluxInstance's inventory can add others: the steps show the usual ones.",
 				},

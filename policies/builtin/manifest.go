@@ -79,10 +79,12 @@ func buildManifest(values policies.Values, source string) (policies.Rules, error
 	if err := json.Unmarshal([]byte(source), m); err != nil || len(m.Objects) == 0 {
 		return policies.Rules{}, errors.New("the saved manifest is damaged: make a new plan")
 	}
+	outline := m.outline()
 	return policies.Rules{
-		Steps:   m.outline(),
-		Resolve: m.resolve,
-		Reads:   removalReads,
+		Steps:           outline,
+		ExactNamespaces: true,
+		Resolve:         m.resolve,
+		Reads:           m.reads(outline),
 		Remarks: []string{
 			"The steps show a guess. Each member says which resource a kind is, and its objects' finalizers and references give the order.",
 			"It also deletes the webhook configurations and APIServices that the installation has registered for itself.",

@@ -165,6 +165,9 @@ func (m *manifest) outline() []step.Step {
 	on := &manifestOnMember{manifest: m}
 	guess := func(id identity) *uninstall.Object {
 		o := &uninstall.Object{Resource: guessResource(id), ObjectRef: step.ObjectRef{Namespace: id.Namespace, Name: id.Name}}
+		if o.Namespace == "" && slices.Contains(surelyNamespaced, o.Resource.String()) {
+			o.Namespace = m.namespace
+		}
 		on.objects = append(on.objects, o)
 		return o
 	}

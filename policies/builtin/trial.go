@@ -39,10 +39,10 @@ func trialDecommission() policies.Definition {
 				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
 					return newTrial(values).resolve(ctx, env)
 				},
-				Reads: []policies.Read{{Resource: "*"}},
+				Reads: []policies.Read{{Resource: "*", Delete: true}},
 				Remarks: []string{
 					"Each member adds its own kinds: Flux's, those in the namespace default, those that own a load balancer, " +
-						"and the user's CRDs that have a conversion webhook. It needs delete on all of those.",
+						"and the user's CRDs that have a conversion webhook. So it needs delete on every kind.",
 					"The last step acts on the member's inventory object, which is a Secret only in some inventories.",
 				},
 			}, nil

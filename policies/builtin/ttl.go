@@ -67,7 +67,7 @@ func (t *ttl) rules() policies.Rules {
 	typical := t.resources
 	if typical == nil {
 		typical = []string{"configmaps", "namespaces"}
-		rules.Reads = []policies.Read{{Resource: "*"}}
+		rules.Reads = []policies.Read{{Resource: "*", Delete: true}}
 		rules.Remarks = append(rules.Remarks, "It needs the same verbs on every resource that has a mark; --set resources= narrows that.")
 	}
 	var targets []step.Target

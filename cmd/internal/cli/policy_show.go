@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
@@ -18,10 +16,9 @@ import (
 
 func newPolicyShowCommand() *cobra.Command {
 	var (
-		pairs     []string
-		out       outputFlag
-		role      step.Side
-		withForce bool
+		pairs []string
+		out   outputFlag
+		role  roleFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "show POLICY",
@@ -29,7 +26,7 @@ func newPolicyShowCommand() *cobra.Command {
 		Example: `  fleetsweep policy show btp-cleanup
   fleetsweep policy show old-previews.yaml --set age=14d
 
-  # A ClusterRole for the members, which also allows --force
+  # The roles for the members, which also allow --force
   fleetsweep policy show btp-cleanup --role member --with-force | kubectl apply -f -`,
 		Args:              exactArgs("POLICY"),
 		ValidArgsFunction: completePolicies,
@@ -39,10 +36,10 @@ func newPolicyShowCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case role != "" && d.Unset != nil:
+			case role.side != "" && d.Unset != nil:
 				return fmt.Errorf("the role depends on the parameters: give %s with --set", strings.Join(d.Unset, ", "))
-			case role != "":
-				return render.Data(w, policyRole(d, role, withForce), out.format)
+			case role.side != "":
+				return role.write(w, d, out.format)
 			case out.format != render.FormatTable:
 				return render.Data(w, d, out.format)
 			default:
@@ -53,28 +50,10 @@ func newPolicyShowCommand() *cobra.Command {
 	addSetFlag(cmd, &pairs)
 	out.add(cmd, "table", "json", "yaml")
 	sides := []string{string(step.Member), string(step.Hub)}
-	cmd.Flags().Var(choiceValue(&role, sides...), "role", "print only a ClusterRole, for the member or the hub")
-	cmd.Flags().BoolVar(&withForce, "with-force", false, "add to the role what --force needs")
+	cmd.Flags().Var(choiceValue(&role.side, sides...), "role", "print only the least RBAC roles, for the member or the hub")
+	cmd.Flags().BoolVar(&role.withForce, "with-force", false, "add to the role what --force needs")
 	completeFlag(cmd, "role", oneOf(sides))
 	return cmd
-}
-
-func policyRole(d *policies.Description, side step.Side, withForce bool) *rbacv1.ClusterRole {
-	role := &rbacv1.ClusterRole{
-		TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole"},
-		ObjectMeta: metav1.ObjectMeta{Name: "fleetsweep-" + d.Name},
-		Rules:      []rbacv1.PolicyRule{},
-	}
-	for _, p := range d.Permissions {
-		if p.On == side && (p.Need == policies.Always || p.Need == policies.ForForce && withForce) {
-			rule := rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, Verbs: p.Verbs}
-			if p.Name != "" {
-				rule.ResourceNames = []string{p.Name}
-			}
-			role.Rules = append(role.Rules, rule)
-		}
-	}
-	return role
 }
 
 func writePolicy(w io.Writer, d *policies.Description) error {
@@ -93,7 +72,7 @@ func writePolicy(w io.Writer, d *policies.Description) error {
 		}
 	}
 	if err := writePolicyTable(&text, "Permissions, besides reading the inventory on the hub",
-		[]string{"ON", "NEED", "RESOURCE", "VERBS"}, permissionRows(d)); err != nil {
+		[]string{"ON", "NEED", "NAMESPACE", "RESOURCE", "VERBS"}, permissionRows(d)); err != nil {
 		return err
 	}
 	for _, remark := range d.Remarks {
@@ -129,7 +108,7 @@ func permissionRows(d *policies.Description) (rows [][]string) {
 		if p.Name != "" {
 			resource += " " + p.Name
 		}
-		rows = append(rows, []string{string(p.On), string(p.Need), resource, strings.Join(p.Verbs, ",")})
+		rows = append(rows, []string{string(p.On), string(p.Need), cmp.Or(p.Namespace, "(all)"), resource, strings.Join(p.Verbs, ",")})
 	}
 	return rows
 }

@@ -699,7 +699,7 @@ spec:
                         owns:
                           description: |-
                             Owns lists the resources that the targets can own. Every kind is still searched for dependents, but
-                            only these block the step when they cannot be listed. Without it, every kind does.
+                            only these block the step when they cannot be listed. Without it, every kind that the identity may list does.
                           items:
                             type: string
                           type: array

@@ -209,7 +209,17 @@ func (c *cascade) matters(gap kube.Gap, i *impact.Impact) bool {
 		parsed := names.Parse(name)
 		return parsed.Means(gap.Names) || gap.Resource.Resource == "" && parsed.Group != "" && parsed.HasGroup(gap.Resource.Group)
 	}
-	return c.step.Owns == nil && !kube.StoresNothing(gap.Resource.Group) || slices.ContainsFunc(c.step.Owns, owned) || holdsNamespace(i)
+	switch {
+	case holdsNamespace(i), slices.ContainsFunc(c.step.Owns, owned):
+		return true
+	case c.step.Owns != nil, kube.StoresNothing(gap.Resource.Group):
+		return false
+	case kube.IsDenied(gap.Err): // The member's role decides how wide the search is.
+		c.found.note("the search for dependents left out the kinds that this identity may not list")
+		return false
+	default:
+		return true
+	}
 }
 
 // cleared notes the targets that something forbids to go, and returns the others.

@@ -47,7 +47,7 @@ func dependentLists(dependents []*dependent) []dependentList {
 	}
 	var lists []dependentList
 	for list, in := range namespaces {
-		if len(in) > maxNamespacedLists {
+		if len(in) > step.MaxNamespacedLists {
 			in = map[string]bool{"": true}
 		}
 		for list.query.Namespace = range in {

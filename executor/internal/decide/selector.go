@@ -16,10 +16,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// maxNamespacedLists is how many namespaces are listed one by one, which needs no cluster-wide permission, before one
-// list of them all is cheaper.
-const maxNamespacedLists = 8
-
 // selector is a policy's target, ready to be listed and matched.
 type selector struct {
 	*step.Target
@@ -49,21 +45,19 @@ func newSelector(target *step.Target, source snapshot.Source, params map[string]
 			return nil, err
 		}
 	}
-	names, namespaces := target.Names, target.Namespaces
 	if len(target.Objects) > 0 {
-		s.objects, names, namespaces = map[types.NamespacedName]*step.ObjectRef{}, nil, nil
+		s.objects = map[types.NamespacedName]*step.ObjectRef{}
 		for i, ref := range target.Objects {
 			s.objects[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}] = &target.Objects[i]
-			names, namespaces = append(names, ref.Name), append(namespaces, ref.Namespace)
 		}
 	}
 
 	q := kube.Query{Resource: resourceOf(target), Selector: target.Selector, Body: s.where != nil && s.where.NeedsBody(step.ObjectVar)}
-	if len(names) == 1 && !step.IsPattern(names[0]) && (!protects || names[0] == strings.ToLower(names[0])) {
+	namespaces, names := target.Bounds()
+	if len(names) == 1 && (!protects || names[0] == strings.ToLower(names[0])) {
 		q.Name = names[0]
 	}
-	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
-	if len(namespaces) == 0 || len(namespaces) > maxNamespacedLists || namespaces[0] == "" || slices.ContainsFunc(namespaces, step.IsPattern) {
+	if len(namespaces) == 0 || len(namespaces) > step.MaxNamespacedLists {
 		namespaces = []string{""}
 	}
 	for _, q.Namespace = range namespaces {

@@ -70,7 +70,12 @@ func (p *planner) steps(early [][]*Object) []step.Step {
 	rest := step.Step{Name: "configuration", Delete: Targets(stages.rest), Unless: p.awaitPods(stages.controllers)}
 	p.coverNewcomers(steps, &rest)
 	if !slices.ContainsFunc(rest.Delete, func(t step.Target) bool { return !step.IsBuiltIn(step.ParseResource(t.Resource)) }) {
-		rest.Owns = WorkloadOwns
+		rest.Owns = []string{}
+		if slices.ContainsFunc(stages.rest, func(o *Object) bool {
+			return isWorkload(o.Resource) || o.Resource.Is(services) || o.Resource.Is(kube.BuiltIn("serviceaccounts"))
+		}) {
+			rest.Owns = WorkloadOwns
+		}
 	}
 	steps = append(steps, rest, step.Step{Name: "namespaces-and-crds", Delete: Targets(stages.containers), Unless: p.tenantGuards()})
 
