@@ -33,6 +33,9 @@ type source struct {
 	// Text is the file's, or what the built-in policy has read.
 	Text     string    `json:"text,omitempty"`
 	Includes []*source `json:"includes,omitempty"`
+
+	// stream, if set, is read in place of File.
+	stream io.Reader
 }
 
 // loaded is a policy with its parameters filled in.
@@ -124,7 +127,7 @@ func (l *loader) loadFile(src *source, bind binder) (_ *loaded, err error) {
 	case len(l.open) > MaxIncludeDepth:
 		return nil, fmt.Errorf("includes are nested more than %d deep", MaxIncludeDepth)
 	case !l.replay:
-		if src.Text, err = readText(src.File); err != nil {
+		if src.Text, err = src.read(); err != nil {
 			return nil, fmt.Errorf("reading the policy: %w", err)
 		}
 	}
@@ -141,13 +144,17 @@ func (l *loader) loadFile(src *source, bind binder) (_ *loaded, err error) {
 	return (&file{parsed: tree, loader: l, source: src}).load(bind)
 }
 
-// readText reads no more than it takes to know that a file is too large.
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
+// read reads no more than it takes to know that a file is too large.
+func (s *source) read() (string, error) {
+	in := s.stream
+	if in == nil {
+		f, err := os.Open(s.File)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		in = f
 	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxFileSize+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxFileSize+1))
 	return string(text), err
 }

@@ -35,20 +35,61 @@ type manifestReader struct {
 
 // readManifest reads a file, or the manifest files in a folder and below. It returns at least one object.
 func readManifest(root string) ([]identity, error) {
-	files, err := manifestFiles(root)
-	if err != nil {
-		return nil, err
-	}
 	var r manifestReader
-	for _, name := range files {
-		if err := r.readFile(name); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+	err := r.readPath(root, true)
+	return r.objects, err
+}
+
+// ManifestEntry names one object of a manifest.
+type ManifestEntry = identity
+
+// ListManifests returns the objects in files and folders, as kubectl's -f finds them: the path - is stdin, and the
+// folders in a folder are read only if recursive is set. Each path must hold an object.
+func ListManifests(paths []string, recursive bool, stdin io.Reader) ([]ManifestEntry, error) {
+	var r manifestReader
+	for _, path := range paths {
+		var err error
+		if path == "-" {
+			err = r.readStdin(stdin)
+		} else {
+			err = r.readPath(path, recursive)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	if len(r.objects) == 0 {
-		return nil, fmt.Errorf("%s holds no object: give a manifest, or a folder of .yaml, .yml or .json files", root)
-	}
 	return r.objects, nil
+}
+
+func (r *manifestReader) readStdin(stdin io.Reader) error {
+	earlier := len(r.objects)
+	if err := r.read(stdin); err != nil {
+		return fmt.Errorf("stdin: %w", err)
+	}
+	if len(r.objects) == earlier {
+		return errors.New("stdin holds no object: pipe a manifest in")
+	}
+	return nil
+}
+
+func (r *manifestReader) readPath(root string, recursive bool) error {
+	files, err := manifestFiles(root)
+	if err != nil {
+		return err
+	}
+	earlier := len(r.objects)
+	for _, name := range files {
+		if !recursive && name != root && filepath.Dir(name) != filepath.Clean(root) {
+			continue
+		}
+		if err := r.readFile(name); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if len(r.objects) == earlier {
+		return fmt.Errorf("%s holds no object: give a manifest, or a folder of .yaml, .yml or .json files", root)
+	}
+	return nil
 }
 
 func isManifestFile(name string) bool {
@@ -80,7 +121,11 @@ func (r *manifestReader) readFile(name string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), manifestMaxBytes-r.bytes+1))
+	return r.read(file)
+}
+
+func (r *manifestReader) read(in io.Reader) error {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder())), manifestMaxBytes-r.bytes+1))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (l *lab) sweep(f *fleet, want report.Summary, args ...string) (c cost, repo
 		exitCode = 1
 	}
 	reportPath = filepath.Join(l.TempDir(), "report.json")
-	c, _ = l.measure(f.env, exitCode, slices.Concat([]string{l.programs.fleetsweep}, args, []string{"--report", reportPath})...)
+	c, _ = l.measure(f.env, exitCode, slices.Concat([]string{l.programs.fleetsweep, args[0], "--report", reportPath}, args[1:])...)
 	if got := l.loadReport(reportPath).Summary; !maps.Equal(got, want) {
 		l.Fatalf("fleetsweep %s: outcomes are %v, not %v", strings.Join(args, " "), got, want)
 	}

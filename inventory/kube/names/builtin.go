@@ -1,5 +1,10 @@
 package names
 
+import (
+	"maps"
+	"slices"
+)
+
 // builtIn holds the stable resources of Kubernetes itself, which need neither a group nor discovery.
 var builtIn = []Resource{
 	{Version: "v1", Plural: "configmaps", Kind: "ConfigMap", Short: []string{"cm"}},
@@ -53,6 +58,14 @@ var builtIn = []Resource{
 	{Group: "storage.k8s.io", Version: "v1", Plural: "volumeattachments", Kind: "VolumeAttachment"},
 }
 
+// clusterScoped has the plurals of the built-in resources whose objects are in no namespace.
+var clusterScoped = []string{
+	"apiservices", "certificatesigningrequests", "clusterrolebindings", "clusterroles", "csidrivers", "csinodes",
+	"customresourcedefinitions", "flowschemas", "ingressclasses", "mutatingwebhookconfigurations", "namespaces", "nodes",
+	"persistentvolumes", "priorityclasses", "prioritylevelconfigurations", "runtimeclasses", "storageclasses",
+	"validatingadmissionpolicies", "validatingadmissionpolicybindings", "validatingwebhookconfigurations", "volumeattachments",
+}
+
 var builtInByPlural = func() map[string]Resource {
 	index := make(map[string]Resource, len(builtIn))
 	for _, r := range builtIn {
@@ -80,4 +93,30 @@ func BuiltIn(name string) (Resource, bool) {
 func IsBuiltIn(group, plural string) bool {
 	r, ok := builtInByPlural[plural]
 	return ok && r.Group == group
+}
+
+// BuiltInPlurals returns the plurals of Kubernetes' own resources, sorted.
+func BuiltInPlurals() []string { return slices.Sorted(maps.Keys(builtInByPlural)) }
+
+// Scope says whether a resource's objects are in namespaces.
+type Scope int
+
+// The scopes.
+const (
+	// UnknownScope is that of a custom resource, which takes a cluster to tell.
+	UnknownScope Scope = iota
+	Namespaced
+	ClusterScoped
+)
+
+// ScopeOf returns the scope of the resource that a name means.
+func ScopeOf(name string) Scope {
+	switch r, ok := BuiltIn(name); {
+	case !ok:
+		return UnknownScope
+	case slices.Contains(clusterScoped, r.Plural):
+		return ClusterScoped
+	default:
+		return Namespaced
+	}
 }
