@@ -43,6 +43,11 @@ linters:
           deny:
             - pkg: github.com/fleetsweep/fleetsweep/executor
               desc: a policy only reads; the executor writes
+        inventory-knows-no-policy:
+          files: ["**/inventory/**", "!$test"]
+          deny:
+            - pkg: github.com/fleetsweep/fleetsweep/policies
+              desc: the inventory only says which clusters there are, and reaches them
         executor-knows-no-product:
           files: ["**/executor/**", "!$test"]
           deny:

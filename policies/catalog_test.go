@@ -52,7 +52,7 @@ func TestIncludesAreSplicedInAndSavedWithThePolicy(t *testing.T) {
 	for _, s := range resolve(t, again) {
 		names = append(names, s.Name)
 	}
-	assert.Equal(t, []string{"btp-cleanup/bindings", "btp-cleanup/instances", "btp-cleanup/parameter-secrets", "shared/test/widgets"}, names)
+	assert.Equal(t, []string{"btp-cleanup/bindings", "btp-cleanup/reference-instances", "btp-cleanup/instances", "btp-cleanup/parameter-secrets", "shared/test/widgets"}, names)
 	assert.Equal(t, resolve(t, p), resolve(t, again))
 
 	member := func(plan, env string) policies.Member {

@@ -77,6 +77,9 @@ func (p *opened) Eligible(m Member, now time.Time) error { return p.rules.eligib
 
 func (p *opened) Resolve(ctx context.Context, env Env) (Resolution, error) {
 	resolution, err := p.rules.resolve(ctx, env)
+	if err != nil {
+		return resolution, err
+	}
 	resolution.Steps = slices.Clip(resolution.Steps) // shared, so an append must copy
-	return resolution, err
+	return expandGroups(ctx, env, resolution)
 }

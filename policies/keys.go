@@ -20,8 +20,8 @@ func keysOf(t reflect.Type) []key {
 	var keys []key
 	for _, f := range reflect.VisibleFields(t) {
 		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
-		// A step's params come from the policy's parameters.
-		if name != "" && name != "-" && name != "params" {
+		// A step's params come from the policy's parameters, and its now from the run.
+		if name != "" && name != "-" && name != "params" && name != "now" {
 			keys = append(keys, key{name: name, index: f.Index, required: option == "", mayBeEmpty: option == "omitzero"})
 		}
 	}

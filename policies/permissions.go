@@ -93,6 +93,8 @@ func (g *grants) add(need Need, to reach, verbs ...string) {
 	key := grant{on: to.on, need: need, resource: step.ParseResource(to.resource)}
 	if to.resource == everyResource {
 		key.resource = schema.GroupResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
+	} else if group, ok := strings.CutPrefix(to.resource, "*."); ok { // RBAC has no pattern for subgroups.
+		key.resource = schema.GroupResource{Group: group, Resource: rbacv1.ResourceAll}
 	}
 	for _, key.namespace = range orAll(to.namespaces) {
 		for _, key.name = range orAll(to.names) {

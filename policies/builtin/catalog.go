@@ -13,5 +13,6 @@ func Catalog() *policies.Catalog {
 		fluxUninstall(),
 		trialDecommission(),
 		ttlObjects(),
+		vendorCleanup(),
 	)
 }

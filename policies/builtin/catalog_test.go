@@ -22,6 +22,8 @@ func TestBuiltInStepsAreValidWithTheDefaults(t *testing.T) {
 			for _, p := range d.Parameters {
 				if p.Default != "" {
 					values[p.Name] = p.Default
+				} else if !p.Optional {
+					values[p.Name] = "example.com"
 				}
 			}
 			_, err := Catalog().Open(d.Name, values)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -29,7 +30,10 @@ const (
 	OtherVar  = "other"
 )
 
-const paramsVar = "params"
+const (
+	paramsVar = "params"
+	nowVar    = "now"
+)
 
 // ErrExprCost is returned by an evaluation that passes MaxExprCost.
 var ErrExprCost = fmt.Errorf("the expression costs more than %d on one object: simplify it", MaxExprCost)
@@ -39,7 +43,7 @@ var (
 		object := cel.MapType(cel.StringType, cel.DynType)
 		return cel.NewEnv(
 			cel.Variable(ObjectVar, object), cel.Variable(OtherVar, object),
-			cel.Variable(paramsVar, cel.MapType(cel.StringType, cel.StringType)),
+			cel.Variable(paramsVar, cel.MapType(cel.StringType, cel.StringType)), cel.Variable(nowVar, cel.TimestampType),
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(), declareKept(),
 			cel.ParserExpressionSizeLimit(MaxExprLength), cel.ParserRecursionLimit(MaxExprNesting),
 		)
@@ -55,6 +59,7 @@ type Content = map[string]any
 type Vars struct {
 	Object, Other Content
 	Params        map[string]string
+	Now           time.Time
 }
 
 // Expr is a compiled CEL condition. It is safe for concurrent use.
@@ -110,7 +115,7 @@ func (e *Expr) Holds(vars Vars) (bool, error) {
 }
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
-	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, paramsVar: vars.Params})
+	value, _, err := e.program.Eval(map[string]any{ObjectVar: vars.Object, OtherVar: vars.Other, paramsVar: vars.Params, nowVar: vars.Now})
 	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok || errors.Is(err, ErrExprCost) {
 		return nil, ErrExprCost
 	}
@@ -159,8 +164,19 @@ func (e *Expr) params() (names []string, exact bool) {
 }
 
 // ParamsUsed returns the names of the parameters that the step's valid expressions read.
-func (s *Step) ParamsUsed() []string {
-	var sources, used []string
+func (s *Step) ParamsUsed() (used []string) {
+	for _, e := range s.exprsThatRead(paramsVar) {
+		names, _ := e.params()
+		used = append(used, names...)
+	}
+	return used
+}
+
+func (s *Step) readsNow() bool { return len(s.exprsThatRead(nowVar)) > 0 }
+
+// exprsThatRead returns the step's valid expressions that read a variable.
+func (s *Step) exprsThatRead(variable string) (exprs []*Expr) {
+	var sources []string
 	for _, t := range s.everyTarget() {
 		sources = append(sources, t.Where)
 	}
@@ -171,15 +187,14 @@ func (s *Step) ParamsUsed() []string {
 		sources = append(sources, s.Removes[i].Match)
 	}
 	for _, source := range sources {
-		if !strings.Contains(source, paramsVar) {
+		if !strings.Contains(source, variable) { // spares most steps the start-up time of CEL
 			continue
 		}
-		if e, err := Compile(source); err == nil {
-			names, _ := e.params()
-			used = append(used, names...)
+		if e, err := Compile(source); err == nil && len(uses(ast.NavigateAST(e.checked.NativeRep()), variable)) > 0 {
+			exprs = append(exprs, e)
 		}
 	}
-	return used
+	return exprs
 }
 
 func uses(root ast.NavigableExpr, variable string) []ast.NavigableExpr {

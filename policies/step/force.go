@@ -39,11 +39,12 @@ type Dependent struct {
 
 // Covers reports whether the finalizer may be forced. A nil Force covers nothing.
 func (f *Force) Covers(finalizer string) bool {
-	if f == nil {
-		return false
-	}
-	return slices.Contains(f.Finalizers, finalizer) ||
-		MatchAny(f.Finalizers, finalizer) && !MatchAny(guardedFinalizers, finalizer)
+	return f != nil && CoversFinalizer(f.Finalizers, finalizer)
+}
+
+// CoversFinalizer reports whether a list of names and patterns covers a finalizer. A guarded one needs its exact name.
+func CoversFinalizer(patterns []string, finalizer string) bool {
+	return slices.Contains(patterns, finalizer) || MatchAny(patterns, finalizer) && !MatchAny(guardedFinalizers, finalizer)
 }
 
 // Bypasses reports whether a dead webhook of the given configuration may be bypassed.

@@ -7,41 +7,41 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Resolve returns steps in which ages are absolute times, so that a plan selects the same objects
-// tomorrow as it does now. It leaves its argument as it is, and copies it only if it has an age.
+// Resolve returns steps in which ages and CEL's `now` are absolute times, so that a plan selects the same objects
+// tomorrow as it does today. It leaves its argument as it is, and copies it only if it depends on the time.
 func Resolve(steps []Step, now time.Time) []Step {
-	if !slices.ContainsFunc(steps, hasAge) {
+	if !slices.ContainsFunc(steps, func(s Step) bool { return !s.IsResolved() }) {
 		return steps
 	}
 	steps = slices.Clone(steps)
 	for i := range steps {
 		s := &steps[i]
-		s.Delete, s.Release, s.Mark = slices.Clone(s.Delete), slices.Clone(s.Release), slices.Clone(s.Mark)
-		s.Unless, s.Removes = slices.Clone(s.Unless), slices.Clone(s.Removes)
-		if s.Force != nil {
-			s.Force = new(*s.Force)
-			s.Force.First = slices.Clone(s.Force.First)
-		}
-		for _, t := range s.everyTarget() {
-			t.fixAge(now)
+		*s = s.Expand(func(t Target) []Target {
+			t.fixAges(now)
+			return []Target{t}
+		})
+		if s.Now == nil && s.readsNow() {
+			s.Now = new(metav1.NewTime(now).Rfc3339Copy())
 		}
 	}
 	return steps
 }
 
-func hasAge(s Step) bool {
-	return slices.ContainsFunc(s.everyTarget(), func(t *Target) bool { return t.OlderThan != nil })
+// IsResolved reports whether nothing in the step depends on when it is read.
+func (s *Step) IsResolved() bool {
+	hasAge := func(t *Target) bool { return t.OlderThan != nil || t.NewerThan != nil }
+	return !slices.ContainsFunc(s.everyTarget(), hasAge) && (s.Now != nil || !s.readsNow())
 }
 
-func (t *Target) fixAge(now time.Time) {
-	if t.OlderThan == nil {
-		return
+func (t *Target) fixAges(now time.Time) {
+	ago := func(age *Duration) *metav1.Time { return new(metav1.NewTime(now.Add(-age.Duration)).Rfc3339Copy()) }
+	if t.OlderThan != nil && (t.CreatedBefore == nil || ago(t.OlderThan).Before(t.CreatedBefore)) {
+		t.CreatedBefore = ago(t.OlderThan)
 	}
-	cutoff := metav1.NewTime(now.Add(-t.OlderThan.Duration)).Rfc3339Copy()
-	if t.CreatedBefore == nil || cutoff.Before(t.CreatedBefore) {
-		t.CreatedBefore = &cutoff
+	if t.NewerThan != nil && (t.CreatedAfter == nil || t.CreatedAfter.Before(ago(t.NewerThan))) {
+		t.CreatedAfter = ago(t.NewerThan)
 	}
-	t.OlderThan = nil
+	t.OlderThan, t.NewerThan = nil, nil
 }
 
 // everyTarget returns the targets of the step's verb, its guards, its removals and its dependents.

@@ -2,7 +2,11 @@
 // validated and saved, and hold no code but CEL source, so a run can be finished from its report alone.
 package step
 
-import "time"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 const (
 	// DefaultWait is how long a step waits for an object to go.
@@ -46,7 +50,7 @@ type Step struct {
 	// Mark sets Labels and Annotations on its targets.
 	Mark []Target `json:"mark,omitempty"`
 
-	// Finalizers are the exact names that Release removes.
+	// Finalizers are the names, or patterns with *, that Release removes. A pattern has the same limits as under Force.
 	Finalizers []string `json:"finalizers,omitempty"`
 	// Labels are set by Mark.
 	Labels map[string]string `json:"labels,omitempty"`
@@ -84,6 +88,8 @@ type Step struct {
 
 	// Params is the CEL variable `params`. Values reach expressions as data, never as source.
 	Params map[string]string `json:"params,omitempty"`
+	// Now is the CEL variable `now`. Resolving a policy sets it.
+	Now *metav1.Time `json:"now,omitempty"`
 }
 
 // Removal is a set of objects that a controller deletes along with a step's targets.

@@ -125,7 +125,7 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 	for text, want := range map[string]string{
 		`"delete": ` + pods + `, "mark": ` + pods + `, "labels": {"a": "b"}`: "steps[0]",
 		`"release": ` + pods:                                                       "steps[0].finalizers",
-		`"release": ` + pods + `, "finalizers": ["a/*"]`:                           "steps[0].finalizers[0]",
+		`"release": ` + pods + `, "finalizers": ["*/*"]`:                           "steps[0].finalizers[0]",
 		`"delete": ` + pods + `, "finalizers": ["a/b"]`:                            "steps[0].finalizers",
 		`"delete": ` + pods + `, "labels": {"a": "b"}`:                             "steps[0]",
 		`"mark": ` + pods:                                                          "steps[0].labels",

@@ -12,7 +12,8 @@ import (
 // Target selects objects of one resource. Its filters intersect, and it needs at least one, or All.
 // +kubebuilder:object:generate=true
 type Target struct {
-	// Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com.
+	// Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+	// *.example.com stands for every resource of that group and its subgroups.
 	Resource string `json:"resource"`
 	// Version, with Kind, is tried before discovery is asked, which saves a round trip.
 	Version string `json:"version,omitempty"`
@@ -29,6 +30,10 @@ type Target struct {
 	OlderThan *Duration `json:"olderThan,omitempty"`
 	// CreatedBefore is the latest creation time.
 	CreatedBefore *metav1.Time `json:"createdBefore,omitempty"`
+	// NewerThan is a maximum age. Resolving a policy turns it into CreatedAfter.
+	NewerThan *Duration `json:"newerThan,omitempty"`
+	// CreatedAfter is the earliest creation time.
+	CreatedAfter *metav1.Time `json:"createdAfter,omitempty"`
 	// Where is a CEL condition on `object`.
 	Where string `json:"where,omitempty"`
 	// Objects lists exact objects.

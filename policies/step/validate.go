@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -74,8 +75,11 @@ func (v *validator) step(s *Step, path *field.Path) {
 	v.forbid(verb != Release && s.Finalizers != nil, path.Child("finalizers"), "goes with release; for delete, use force.finalizers")
 	v.names(s.Finalizers, path.Child("finalizers"))
 	for i, name := range s.Finalizers {
-		v.forbid(IsPattern(name), path.Child("finalizers").Index(i), "release takes exact names, not patterns")
+		v.forbid(IsPattern(name) && !strings.ContainsFunc(name, unicode.IsLetter), path.Child("finalizers").Index(i),
+			"release needs no --force, so name whose finalizers it takes, as in example.com/*")
 	}
+	v.forbid(s.HasGroupPattern() && (s.Needs(Hub) || slices.ContainsFunc(s.Unless, func(g Guard) bool { return g.Via != nil })), path,
+		"a pattern in resource works only in a step that looks at the member alone: name each resource")
 	v.marks(s, verb, path)
 
 	for i := range s.Unless {

@@ -14,7 +14,11 @@ import (
 const emptyFilter = "is empty; an empty filter never means everything, so fill it in or take it out"
 
 func (v *validator) target(t *Target, path *field.Path) {
-	v.resource(t.Resource, path.Child("resource"))
+	if IsPattern(t.Resource) {
+		v.groupPattern(t, path)
+	} else {
+		v.resource(t.Resource, path.Child("resource"))
+	}
 	v.require((t.Version == "") == (t.Kind == ""), path, "version and kind go together")
 	v.checkEach(t.Names, path.Child("names"), t.checkName)
 	v.checkEach(t.Namespaces, path.Child("namespaces"), CheckNamespace)
@@ -36,6 +40,9 @@ func (v *validator) target(t *Target, path *field.Path) {
 			"where sees only object; other belongs in a guard's match")
 	}
 	v.forbid(t.OlderThan != nil && t.OlderThan.Duration <= 0, path.Child("olderThan"), "must be more than zero")
+	v.forbid(t.NewerThan != nil && t.NewerThan.Duration <= 0, path.Child("newerThan"), "must be more than zero")
+	v.forbid(t.NewerThan != nil && t.OlderThan != nil && t.NewerThan.Duration <= t.OlderThan.Duration, path.Child("newerThan"),
+		"nothing can match: it must be longer than olderThan")
 	v.forbid(t.Objects != nil && len(t.Objects) == 0, path.Child("objects"), emptyFilter)
 	for i, ref := range t.Objects {
 		at := path.Child("objects").Index(i)
@@ -50,9 +57,17 @@ func (v *validator) target(t *Target, path *field.Path) {
 	}
 
 	narrowed := narrows(t.Names) || narrows(t.Namespaces) || t.Selector != "" || t.Where != "" ||
-		t.OlderThan != nil || t.CreatedBefore != nil || len(t.Objects) > 0
+		t.OlderThan != nil || t.CreatedBefore != nil || t.NewerThan != nil || t.CreatedAfter != nil || len(t.Objects) > 0
 	v.require(narrowed || t.All, path, "narrow it by names, namespaces, selector, olderThan, where or objects, or say all: true")
 	v.forbid(narrowed && t.All, path.Child("all"), "contradicts the other filters; take out one or the other")
+}
+
+func (v *validator) groupPattern(t *Target, path *field.Path) {
+	domain, ok := t.GroupPattern()
+	if !ok || !IsDomain(domain) {
+		v.add(field.Invalid(path.Child("resource"), t.Resource, "a pattern is *. and an API group in lower case, such as *.example.com"))
+	}
+	v.forbid(t.Version != "" || t.Objects != nil, path.Child("resource"), "version, kind and objects go with one resource, not with a pattern")
 }
 
 // narrows reports whether the patterns leave anything out.

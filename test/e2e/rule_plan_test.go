@@ -32,6 +32,8 @@ func TestPlanOfARetryShowsAllThatForceWouldOrphan(t *testing.T) {
 	s.retry(stuck, "--force", "--wait", "0s").ends(result.Forced)
 	late := s.retry(stuck).ends(result.Deleted)
 	assert.Contains(t, late.Stdout, "unseen")
+	assert.Regexp(t, "unknown.*ServiceBinding.*app.*binding-app", leftBehind(late))
+	assert.Regexp(t, "unknown.*ServiceInstance.*db", leftBehind(late))
 }
 
 func TestPlanShowsEveryActionAndNeedsOnlyReadAccess(t *testing.T) {
@@ -65,6 +67,7 @@ func TestPlanShowsEveryActionAndNeedsOnlyReadAccess(t *testing.T) {
 	s.hub.Register(s.member.Name, s.member.Access)
 	run := ruleRun{s.run("apply", plan.reportPath, "--yes", "--force", "--wait", "0s")}.ends(result.Forced)
 	assert.Equal(t, whole, actions(run))
+	assert.Regexp(t, "released.*example.com/audit", s.run("report", run.reportPath, "--left-behind", "-o", "csv").Stdout)
 }
 
 // panickingJournal has a defect that strikes in a write worker, when an object is about to be forced.

@@ -119,7 +119,7 @@ func deletedObjects(c *result.Cluster) map[types.UID]bool {
 	deleted, steps := map[types.UID]bool{}, stepsByName(c)
 	for i := range c.Objects {
 		switch o := &c.Objects[i]; o.Outcome {
-		case result.ObjectDeleted, result.ObjectCascade:
+		case result.ObjectDeleted, result.ObjectForced, result.ObjectCascade:
 			deleted[o.UID] = true
 		case result.ObjectPlanned:
 			deleted[o.UID] = verbOf(steps[o.Step]) == step.Delete

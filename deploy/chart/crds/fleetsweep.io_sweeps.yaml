@@ -256,6 +256,11 @@ spec:
                               all:
                                 description: All takes every object of the resource.
                                 type: boolean
+                              createdAfter:
+                                description: CreatedAfter is the earliest creation
+                                  time.
+                                format: date-time
+                                type: string
                               createdBefore:
                                 description: CreatedBefore is the latest creation
                                   time.
@@ -290,6 +295,13 @@ spec:
                                   type: string
                                 minItems: 1
                                 type: array
+                              newerThan:
+                                description: NewerThan is a maximum age. Resolving
+                                  a policy turns it into CreatedAfter.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                type: string
                               objects:
                                 description: Objects lists exact objects.
                                 items:
@@ -327,8 +339,9 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is named as for kubectl: configmaps,
-                                  pvc, Deployment or widgets.example.com.'
+                                description: |-
+                                  Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                  *.example.com stands for every resource of that group and its subgroups.
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -355,8 +368,9 @@ spec:
                           minItems: 1
                           type: array
                         finalizers:
-                          description: Finalizers are the exact names that Release
-                            removes.
+                          description: Finalizers are the names, or patterns with
+                            *, that Release removes. A pattern has the same limits
+                            as under Force.
                           items:
                             type: string
                           type: array
@@ -382,6 +396,11 @@ spec:
                                   all:
                                     description: All takes every object of the resource.
                                     type: boolean
+                                  createdAfter:
+                                    description: CreatedAfter is the earliest creation
+                                      time.
+                                    format: date-time
+                                    type: string
                                   createdBefore:
                                     description: CreatedBefore is the latest creation
                                       time.
@@ -423,6 +442,13 @@ spec:
                                       type: string
                                     minItems: 1
                                     type: array
+                                  newerThan:
+                                    description: NewerThan is a maximum age. Resolving
+                                      a policy turns it into CreatedAfter.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
                                   objects:
                                     description: Objects lists exact objects.
                                     items:
@@ -466,8 +492,9 @@ spec:
                                       that identify what they leave behind.
                                     type: object
                                   resource:
-                                    description: 'Resource is named as for kubectl:
-                                      configmaps, pvc, Deployment or widgets.example.com.'
+                                    description: |-
+                                      Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                      *.example.com stands for every resource of that group and its subgroups.
                                     type: string
                                   selector:
                                     description: Selector is a label selector.
@@ -587,6 +614,11 @@ spec:
                               all:
                                 description: All takes every object of the resource.
                                 type: boolean
+                              createdAfter:
+                                description: CreatedAfter is the earliest creation
+                                  time.
+                                format: date-time
+                                type: string
                               createdBefore:
                                 description: CreatedBefore is the latest creation
                                   time.
@@ -621,6 +653,13 @@ spec:
                                   type: string
                                 minItems: 1
                                 type: array
+                              newerThan:
+                                description: NewerThan is a maximum age. Resolving
+                                  a policy turns it into CreatedAfter.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                type: string
                               objects:
                                 description: Objects lists exact objects.
                                 items:
@@ -658,8 +697,9 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is named as for kubectl: configmaps,
-                                  pvc, Deployment or widgets.example.com.'
+                                description: |-
+                                  Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                  *.example.com stands for every resource of that group and its subgroups.
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -688,6 +728,11 @@ spec:
                         name:
                           description: Name identifies the step in reports. It is
                             unique within a policy.
+                          type: string
+                        now:
+                          description: Now is the CEL variable `now`. Resolving a
+                            policy sets it.
+                          format: date-time
                           type: string
                         "on":
                           description: On is the cluster to act on. The default is
@@ -725,6 +770,11 @@ spec:
                               all:
                                 description: All takes every object of the resource.
                                 type: boolean
+                              createdAfter:
+                                description: CreatedAfter is the earliest creation
+                                  time.
+                                format: date-time
+                                type: string
                               createdBefore:
                                 description: CreatedBefore is the latest creation
                                   time.
@@ -759,6 +809,13 @@ spec:
                                   type: string
                                 minItems: 1
                                 type: array
+                              newerThan:
+                                description: NewerThan is a maximum age. Resolving
+                                  a policy turns it into CreatedAfter.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                type: string
                               objects:
                                 description: Objects lists exact objects.
                                 items:
@@ -796,8 +853,9 @@ spec:
                                 pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                 type: string
                               resource:
-                                description: 'Resource is named as for kubectl: configmaps,
-                                  pvc, Deployment or widgets.example.com.'
+                                description: |-
+                                  Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                  *.example.com stands for every resource of that group and its subgroups.
                                 type: string
                               selector:
                                 description: Selector is a label selector.
@@ -842,6 +900,11 @@ spec:
                                   all:
                                     description: All takes every object of the resource.
                                     type: boolean
+                                  createdAfter:
+                                    description: CreatedAfter is the earliest creation
+                                      time.
+                                    format: date-time
+                                    type: string
                                   createdBefore:
                                     description: CreatedBefore is the latest creation
                                       time.
@@ -874,6 +937,13 @@ spec:
                                     items:
                                       type: string
                                     type: array
+                                  newerThan:
+                                    description: NewerThan is a maximum age. Resolving
+                                      a policy turns it into CreatedAfter.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
                                   objects:
                                     description: Objects lists exact objects.
                                     items:
@@ -910,8 +980,9 @@ spec:
                                     pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                     type: string
                                   resource:
-                                    description: 'Resource is named as for kubectl:
-                                      configmaps, pvc, Deployment or widgets.example.com.'
+                                    description: |-
+                                      Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                      *.example.com stands for every resource of that group and its subgroups.
                                     type: string
                                   selector:
                                     description: Selector is a label selector.
@@ -978,6 +1049,11 @@ spec:
                                   all:
                                     description: All takes every object of the resource.
                                     type: boolean
+                                  createdAfter:
+                                    description: CreatedAfter is the earliest creation
+                                      time.
+                                    format: date-time
+                                    type: string
                                   createdBefore:
                                     description: CreatedBefore is the latest creation
                                       time.
@@ -1013,6 +1089,13 @@ spec:
                                       type: string
                                     minItems: 1
                                     type: array
+                                  newerThan:
+                                    description: NewerThan is a maximum age. Resolving
+                                      a policy turns it into CreatedAfter.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
                                   objects:
                                     description: Objects lists exact objects.
                                     items:
@@ -1050,8 +1133,9 @@ spec:
                                     pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                                     type: string
                                   resource:
-                                    description: 'Resource is named as for kubectl:
-                                      configmaps, pvc, Deployment or widgets.example.com.'
+                                    description: |-
+                                      Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                      *.example.com stands for every resource of that group and its subgroups.
                                     type: string
                                   selector:
                                     description: Selector is a label selector.

@@ -21,9 +21,9 @@ type relation struct {
 	match *step.Expr
 }
 
-func newRelation(others *step.Target, source snapshot.Source, match string, params map[string]string) (_ *relation, err error) {
+func newRelation(others *step.Target, source snapshot.Source, match string, of *step.Step) (_ *relation, err error) {
 	r := &relation{}
-	if r.selector, err = newSelector(others, source, params, true); err != nil || match == "" {
+	if r.selector, err = newSelector(others, source, of, true); err != nil || match == "" {
 		return r, err
 	}
 	r.match, err = step.Compile(match)
@@ -63,7 +63,7 @@ func (d *decider) others(r *relation) *others {
 			var content step.Content
 			content, found.err = d.content(found.all[i], r.match, step.OtherVar)
 			found.contents = append(found.contents, content)
-			if key, ok := r.match.Join.OtherKey(step.Vars{Other: content, Params: r.params}); ok {
+			if key, ok := r.match.Join.OtherKey(r.vars(nil, content)); ok {
 				found.byKey[key] = append(found.byKey[key], i)
 			} else {
 				found.unkeyed = append(found.unkeyed, i)
@@ -96,11 +96,11 @@ func (d *decider) tiedTo(r *relation, t snapshot.Object) ([]snapshot.Object, err
 	if err != nil || !d.view.Complete() {
 		return nil, err
 	}
-	vars := step.Vars{Object: content, Params: r.params}
+	vars := r.vars(content, nil)
 	var tied []snapshot.Object
 	for _, i := range found.candidates(r.match.Join.ObjectKey(vars)) {
 		vars.Other = found.contents[i]
-		holds, err := r.match.Holds(vars)
+		holds, err := r.holds(r.match, vars, d.view.Skew(r.source))
 		if err != nil {
 			return nil, newConditionError(err, found.all[i], t)
 		} else if d.ctx.Err() != nil {

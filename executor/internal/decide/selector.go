@@ -23,7 +23,8 @@ type selector struct {
 	queries []kube.Query
 	labels  labels.Selector
 	where   *step.Expr
-	params  map[string]string
+	// of is the step, which has the variables of expressions.
+	of      *step.Step
 	objects map[types.NamespacedName]*step.ObjectRef
 	// protects says that matching more spares more, as in a guard. What is unclear is then taken to match.
 	protects bool
@@ -32,11 +33,8 @@ type selector struct {
 // conditionError is an expression that could not be evaluated for one object.
 type conditionError struct{ error }
 
-func newSelector(target *step.Target, source snapshot.Source, params map[string]string, protects bool) (_ *selector, err error) {
-	s := &selector{Target: target, source: source, params: params, protects: protects}
-	if target.OlderThan != nil {
-		return nil, errors.New("olderThan has not been turned into a time: pass the steps through step.Resolve")
-	}
+func newSelector(target *step.Target, source snapshot.Source, of *step.Step, protects bool) (_ *selector, err error) {
+	s := &selector{Target: target, source: source, of: of, protects: protects}
 	if s.labels, err = labels.Parse(target.Selector); err != nil {
 		return nil, err
 	}
@@ -81,7 +79,7 @@ func (s *selector) matches(o snapshot.Object, skew time.Duration) (bool, error) 
 	case s.objects != nil && (s.ref(o) == nil || !s.ref(o).Selects(o)),
 		len(s.Names) > 0 && !step.MatchAny(s.Names, o.Name) && (!s.protects || !matchesFolded(s.Names, o.Name)),
 		len(s.Namespaces) > 0 && !step.MatchAny(s.Namespaces, o.Namespace),
-		s.excepts(o), !s.labels.Matches(labels.Set(o.Labels)), !s.isOldEnough(o, skew):
+		s.excepts(o), !s.labels.Matches(labels.Set(o.Labels)), !s.hasAge(o, skew):
 		return false, nil
 	case s.where == nil:
 		return true, nil
@@ -90,7 +88,7 @@ func (s *selector) matches(o snapshot.Object, skew time.Duration) (bool, error) 
 	if err != nil {
 		return false, err
 	}
-	holds, err := s.where.Holds(step.Vars{Object: content, Params: s.params})
+	holds, err := s.holds(s.where, s.vars(content, nil), skew)
 	if err != nil && !errors.Is(err, step.ErrExprCost) {
 		err = newConditionError(err, o)
 	}
@@ -108,16 +106,38 @@ func matchesFolded(patterns []string, name string) bool {
 	})
 }
 
-// isOldEnough goes by this machine's clock or by the server's, whichever spares more.
-func (s *selector) isOldEnough(o snapshot.Object, skew time.Duration) bool {
-	if s.CreatedBefore == nil {
+// hasAge goes by this machine's clock or by the server's, whichever spares more.
+func (s *selector) hasAge(o snapshot.Object, skew time.Duration) bool {
+	if s.CreatedBefore == nil && s.CreatedAfter == nil {
 		return true
 	}
-	shift := min(skew, 0)
-	if s.protects {
-		shift = max(skew, 0)
+	created := o.CreationTimestamp.Time
+	within := func(shift time.Duration) bool {
+		return (s.CreatedBefore == nil || created.Before(s.CreatedBefore.Add(shift))) &&
+			(s.CreatedAfter == nil || !created.Before(s.CreatedAfter.Add(shift)))
 	}
-	return !o.CreationTimestamp.IsZero() && o.CreationTimestamp.Time.Before(s.CreatedBefore.Add(shift))
+	if s.protects {
+		return created.IsZero() || within(0) || within(skew)
+	}
+	return !created.IsZero() && within(0) && within(skew)
+}
+
+func (s *selector) vars(object, other step.Content) step.Vars {
+	vars := step.Vars{Object: object, Other: other, Params: s.of.Params}
+	if s.of.Now != nil {
+		vars.Now = s.of.Now.Time
+	}
+	return vars
+}
+
+// holds evaluates a condition by this machine's clock or by the server's, whichever spares more.
+func (s *selector) holds(e *step.Expr, vars step.Vars, skew time.Duration) (bool, error) {
+	holds, err := e.Holds(vars)
+	if err != nil || holds == s.protects || skew == 0 || s.of.Now == nil {
+		return holds, err
+	}
+	vars.Now = vars.Now.Add(skew)
+	return e.Holds(vars)
 }
 
 // newConditionError leaves out an evaluation's message where it might quote a Secret.

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -80,13 +81,16 @@ func Compile(record *result.Cluster, options Options) (*Teardown, error) {
 }
 
 func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error) {
+	if !source.IsResolved() || source.HasGroupPattern() {
+		return nil, errors.New("it has an age, now or a group pattern that is not resolved: get the steps from Policy.Resolve")
+	}
 	verb, targets := source.Action()
 	s := &Step{Step: source, Index: index, Verb: verb, Source: snapshot.Source{Side: source.Side()}, wait: wait, marks: source.KeepMarks()}
 	s.follower = &Step{Step: source, Index: index, Verb: step.Delete, Source: s.Source, wait: wait, marks: s.marks}
 	s.follower.follower = s.follower
 
 	for i := range targets {
-		sel, err := newSelector(&targets[i], s.Source, source.Params, false)
+		sel, err := newSelector(&targets[i], s.Source, source, false)
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +98,7 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 	}
 	for i := range source.Unless {
 		g := &source.Unless[i]
-		others, err := newRelation(&g.Exists, snapshot.Source{Side: cmp.Or(g.On, source.Side()), Via: g.Via}, g.Match, source.Params)
+		others, err := newRelation(&g.Exists, snapshot.Source{Side: cmp.Or(g.On, source.Side()), Via: g.Via}, g.Match, source)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +106,7 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 	}
 	for i := range source.Removes {
 		r := &source.Removes[i]
-		removed, err := newRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, source.Side())}, r.Match, source.Params)
+		removed, err := newRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, source.Side())}, r.Match, source)
 		if err != nil {
 			return nil, err
 		}
@@ -118,7 +122,7 @@ func (s *Step) compileFirst() error {
 	for i, d := range s.Force.First {
 		source := &step.Step{
 			Name: fmt.Sprintf("%s/first-%d", s.Name, i+1), On: s.On, Delete: []step.Target{d.Target},
-			Keep: s.Keep, Owns: s.Owns, Settle: s.Settle, Params: s.Params, Record: d.Record,
+			Keep: s.Keep, Owns: s.Owns, Settle: s.Settle, Params: s.Params, Now: s.Now, Record: d.Record,
 			Force: &step.Force{Finalizers: d.Finalizers, Webhooks: s.Force.Webhooks},
 		}
 		if d.Finalizers == nil {
@@ -141,7 +145,7 @@ func (s *Step) IsFollower() bool { return s.follower == s }
 
 // releasable returns the finalizers of an object that a release step names.
 func (s *Step) releasable(o *kube.Object) []string {
-	return slices.DeleteFunc(slices.Clone(o.Finalizers), func(f string) bool { return !slices.Contains(s.Finalizers, f) })
+	return slices.DeleteFunc(slices.Clone(o.Finalizers), func(f string) bool { return !step.CoversFinalizer(s.Finalizers, f) })
 }
 
 // releaseIsForce reports whether releasing an object could cut short a clean-up that is under way. It could unless the
