@@ -81,13 +81,16 @@ func (p *Packed) Digest() string {
 func (r *Report) Save(path string) error { return AsPacked(r).Save(path) }
 
 // Save is as for a Report.
-func (p *Packed) Save(path string) error {
+func (p *Packed) Save(path string) error { return WriteNew(path, p.Encode) }
+
+// WriteNew makes a new file of mode 0600 from what encode writes, whole or not at all.
+func WriteNew(path string, encode func(io.Writer) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := errors.Join(p.Encode(temp), temp.Sync(), temp.Close()); err != nil {
+	if err := errors.Join(encode(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	if err := refuseExisting(path); err != nil {

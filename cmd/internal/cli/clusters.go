@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -85,17 +86,18 @@ func (f *clustersFlags) list(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-func (f *clustersFlags) gather(ctx context.Context, inv *inventory.Inventory, selection inventory.Selection) (*memberList, error) {
+// selectMembers lists the members of a selection, for a command that only reads.
+func selectMembers(ctx context.Context, inv *inventory.Inventory, selection inventory.Selection, allowEmpty bool) ([]inventory.Member, error) {
 	all, err := inv.List(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list %s: %w", inv.Where(), executor.Explain(err))
 	}
-	list := newMemberList(f.check)
-	members, err := selection.Select(all, list.now)
+	members, err := selection.Select(all, time.Now())
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w (looked at the %s)", err, inv.Where())
-	case len(members) > 0 || f.allowEmpty:
+	case len(members) > 0 || allowEmpty:
+		return members, nil
 	case len(all) == 0 && inv.Settings.Namespace != "":
 		return nil, fmt.Errorf("there are no %s: check --from, and try another -n, or -A", inv.Where())
 	case len(all) == 0:
@@ -103,6 +105,14 @@ func (f *clustersFlags) gather(ctx context.Context, inv *inventory.Inventory, se
 	default:
 		return nil, fmt.Errorf("none of the %d %s is selected: leave the flags that narrow them out to see their labels and ages", len(all), inv.Where())
 	}
+}
+
+func (f *clustersFlags) gather(ctx context.Context, inv *inventory.Inventory, selection inventory.Selection) (*memberList, error) {
+	members, err := selectMembers(ctx, inv, selection, f.allowEmpty)
+	if err != nil {
+		return nil, err
+	}
+	list := newMemberList(f.check)
 
 	var health []fleet.Health
 	if f.check {

@@ -89,8 +89,7 @@ const maxNamesLength = 200
 func (v *view) membersToForce() (names []string, all int) {
 	var length int
 	for _, name := range v.forcing.members {
-		// --cluster would read such a name as that of other members.
-		if strings.Contains(name, ",") || strings.TrimSpace(name) != name {
+		if !fitsClusterFlag(name) {
 			continue
 		}
 		if length += len(name) + 1; len(names) == 0 || length <= maxNamesLength {
@@ -98,6 +97,11 @@ func (v *view) membersToForce() (names []string, all int) {
 		}
 	}
 	return names, len(v.forcing.members)
+}
+
+// fitsClusterFlag is false for a name that --cluster would read as that of other members.
+func fitsClusterFlag(name string) bool {
+	return !strings.Contains(name, ",") && strings.TrimSpace(name) == name
 }
 
 func brakeFlags(b report.Brakes) (flags []string) {

@@ -31,6 +31,8 @@ type Diagnosis struct {
 	Problem, Advice string
 	// Holder is the object that has to be freed: the one that was asked about, or one that it waits for.
 	Holder snapshot.Object
+	// Awaited are the objects that have to go before the one that was asked about can.
+	Awaited []snapshot.Object
 	// Finalizers are set where those of Holder are the problem.
 	Finalizers []string
 	// Webhook is set where a dead admission webhook is.
@@ -132,7 +134,9 @@ func claimInUse(c Case) *Diagnosis {
 	if len(users) == 0 {
 		return nil
 	}
-	return c.found(result.CauseClaimInUse, "remove that Pod first", "the claim is in use by %s", Enumerate(users))
+	d := c.found(result.CauseClaimInUse, "remove that Pod first", "the claim is in use by %s", Enumerate(users))
+	d.Awaited = users
+	return d
 }
 
 // crdInstances never leads to the CRD's own finalizer: without it, the objects would stay in storage, out of reach.
@@ -146,7 +150,7 @@ func crdInstances(c Case) *Diagnosis {
 		return c.found(stop.Cause, "", "it waits for its objects to go, and those cannot be read: %s", stop.Message)
 	case len(instances.Items) > 0:
 		d := c.found(result.CauseCRDInstances, "delete or free those first", "it waits for %s to go", Enumerate(instances.Items))
-		d.Holder = instances.Items[0]
+		d.Holder, d.Awaited = instances.Items[0], instances.Items
 		return d
 	default:
 		return c.found(result.CauseTerminating, "wait longer", "it has no objects left, but the API server has not removed it yet")
@@ -163,7 +167,7 @@ func foregroundDependents(c Case) *Diagnosis {
 	switch {
 	case len(held) > 0 && slices.Contains(names, metav1.FinalizerDeleteDependents):
 		d := c.found(result.CauseDependent, "free that", "it is deleted in the foreground, and waits for %s", Enumerate(held))
-		d.Holder = held[0]
+		d.Holder, d.Awaited = held[0], held
 		return d
 	case len(names) > 1:
 		return nil

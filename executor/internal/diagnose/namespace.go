@@ -53,7 +53,9 @@ func namespaceContents(c Case) *Diagnosis {
 	held := slices.DeleteFunc(slices.Clone(contents), func(o snapshot.Object) bool { return !o.Terminating() })
 	switch {
 	case len(held) > 0:
-		return c.heldContents(held)
+		d := c.heldContents(held)
+		d.Awaited = held
+		return d
 	case len(listErrors) > 0 && !HidesContents(listErrors[0]):
 		stop := Explain(listErrors[0].Err)
 		return c.found(stop.Cause, "", "the namespace controller cannot finish: %s", stop.Message)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -82,6 +83,19 @@ func (x Index) Object(uid types.UID) (Object, bool) {
 		return x.wrap(o)
 	}
 	return Object{}, false
+}
+
+// All yields every object, one resource after another.
+func (x Index) All() iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for _, list := range x.search.census.Lists {
+			for _, o := range list.Items {
+				if current, exists := x.wrap(o); exists && !yield(current) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Dependents returns the objects that name this one as an owner.

@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+)
+
+// DiagnoseOptions are the settings of Diagnose.
+type DiagnoseOptions struct {
+	// StuckFor is how long an object has to be terminating to count. With zero, every terminating object does.
+	StuckFor time.Duration
+	// Concurrency and Connection have defaults.
+	Concurrency int
+	Connection  kube.Options
+}
+
+// Diagnose finds what is stuck on members, and what would make deletions hang there. It returns a diagnosis for each, in
+// the same order, and an error only if ctx has ended. It writes to no cluster.
+func Diagnose(ctx context.Context, source inventory.Source, members []inventory.Member, options DiagnoseOptions) ([]result.Diagnosis, error) {
+	d := diagnoser{DiagnoseOptions: options, source: source, budget: DefaultBudget(options.Concurrency)}
+	diagnoses := make([]result.Diagnosis, len(members))
+	err := forEach(ctx, len(members), options.Concurrency, func(i int, slot *slot) {
+		diagnoses[i] = d.diagnose(ctx, members[i], slot)
+		diagnoses[i].Name = members[i].Name
+	})
+	if err != nil {
+		return nil, err
+	}
+	return diagnoses, nil
+}
+
+type diagnoser struct {
+	DiagnoseOptions
+	source inventory.Source
+	budget *kube.Budget
+}
+
+func (d *diagnoser) diagnose(ctx context.Context, m inventory.Member, slot *slot) result.Diagnosis {
+	entry, err := d.source.Load(ctx, m)
+	if err != nil {
+		return result.NotDiagnosed(result.Stopf(result.Failed, result.CauseInventory, "its entry in the inventory cannot be read: %v", executor.Explain(err)))
+	}
+	if entry.Err != nil {
+		return result.NotDiagnosed(executor.Explain(entry.Err))
+	}
+	cluster, err := d.budget.Connect(entry.Config, d.Connection)
+	if err != nil {
+		return result.NotDiagnosed(executor.Explain(err))
+	}
+	defer cluster.Close()
+
+	// The ID is read first, so that a silent member holds neither a slot nor a share of the budget.
+	var system *kube.Object
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		system, err = cluster.Reader.Identify(ctx)
+	}()
+	select {
+	case <-answered:
+	case <-time.After(slowAnswer):
+		_ = slot.idle(ctx, func() { <-answered }) // it fails only when ctx has ended, and then so does the next read
+	}
+	if err != nil && executor.Explain(err).Outcome == result.Unreachable {
+		return result.NotDiagnosed(executor.Explain(err))
+	}
+
+	diagnosis := executor.Diagnose(ctx, cluster, d.StuckFor)
+	if err == nil { // only a write needs the ID
+		diagnosis.ID = system.UID
+	}
+	return diagnosis
+}
