@@ -92,7 +92,7 @@ func strippingPlan() *report.Report {
 	c.Decisions = []result.Decision{
 		{Ref: c.Objects[0].Ref, Action: result.ActionReleased, Finalizers: []string{"example.com/empty"}, Run: runID},
 		decision(c.Objects[1], result.ActionForced, "it is being deleted already"),
-		{Ref: result.Ref{Kind: "ValidatingWebhookConfiguration", Name: "btp"}, Action: result.ActionBypassed, Bypass: &result.Bypass{Webhook: "guard"}, Run: runID},
+		{Kind: "ValidatingWebhookConfiguration", Name: "btp", Action: result.ActionBypassed, Bypass: &result.Bypass{Webhook: "guard"}, Run: runID},
 	}
 	c.Decisions[1].Confirmed = false
 	r := newReport(report.ModePlan, c)

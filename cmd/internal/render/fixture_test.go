@@ -66,7 +66,7 @@ func because(c result.Cluster, reason result.Cause, message string) result.Clust
 
 func object(kind, name string, outcome result.ObjectOutcome) result.Object {
 	return result.Object{
-		Ref:  result.Ref{Group: btpGroup, Kind: kind, Namespace: "shop", Name: name, UID: types.UID("uid-" + name)},
+		Group: btpGroup, Kind: kind, Namespace: "shop", Name: name, UID: types.UID("uid-" + name),
 		Step: "instances", Outcome: outcome,
 	}
 }

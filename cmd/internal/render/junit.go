@@ -34,13 +34,13 @@ type junitProperty struct {
 }
 
 type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	Time    string        `xml:"time,attr"`
+	Name    string       `xml:"name,attr"`
+	Class   string       `xml:"classname,attr"`
+	Time    string       `xml:"time,attr"`
 	Failure *junitResult `xml:"failure"`
 	Error   *junitResult `xml:"error"`
 	Skipped *junitResult `xml:"skipped"`
-	Output  string        `xml:"system-out,omitempty"`
+	Output  string       `xml:"system-out,omitempty"`
 }
 
 type junitResult struct {

@@ -40,7 +40,7 @@ func (v *view) objectsOf(c *result.Cluster) []listedObject {
 	for i, o := range c.Objects {
 		objects[i] = listedObject{c.Name, o, actions[o.UID], finalizers[o.UID]}
 		if done := objects[i].Actions; len(done) > 1 && done[0] == verbForce { // Force follows the delete.
-			objects[i].Actions = append(done[1:], verbForce)
+			objects[i].Actions = slices.Concat(done[1:], done[:1])
 		}
 	}
 	slices.SortStableFunc(objects, func(a, b listedObject) int {

@@ -221,7 +221,7 @@ func testDownloads(t *testing.T, b browser) {
 func testPrint(t *testing.T, b browser) {
 	requireIn := func(text, wanted string) {
 		t.Helper()
-		require.True(t, strings.Contains(text, wanted), "%q is not on paper", wanted)
+		require.Contains(t, text, wanted)
 	}
 	plan, run := trialPlan(101), forcedTrials(34) // each has just over a page of rows
 	b.open(plan, render.Options{})

@@ -105,7 +105,7 @@ func decisionEffect(d *result.Decision) effect {
 }
 
 func objectEffect(o *result.Object, s *step.Step) effect {
-	e := effect{action: action{kind: o.Kind, on: o.On}}
+	e := effect{kind: o.Kind, on: o.On}
 	switch o.Outcome {
 	case result.ObjectPlanned:
 		if e.verb = string(verbOf(s)); e.verb == string(step.Release) {
