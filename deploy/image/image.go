@@ -34,7 +34,7 @@ func buildIndex(binaries []string, zones, version string) (v1.ImageIndex, error)
 		if err != nil {
 			return nil, err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Platform: platform})
 	}
 	return index, nil
 }

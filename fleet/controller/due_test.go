@@ -25,8 +25,8 @@ func newTimeline(t *testing.T, spec v1.SweepSpec) *timeline {
 	now := at(t, "2027-01-01T12:00:00Z")
 	spec.Mode = v1.ModeRun
 	return &timeline{t: t, now: now, Sweep: &v1.Sweep{
-		ObjectMeta: metav1.ObjectMeta{Generation: 1, CreationTimestamp: metav1.NewTime(now), Annotations: map[string]string{}},
-		Spec:       spec,
+		Generation: 1, CreationTimestamp: metav1.NewTime(now), Annotations: map[string]string{},
+		Spec: spec,
 	}}
 }
 

@@ -35,7 +35,7 @@ func watch(mgr manager.Manager, r *reconciler) error {
 		return err
 	}
 	request := func(sweep string) reconcile.Request {
-		return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: r.opts.Namespace, Name: sweep}}
+		return reconcile.Request{Namespace: r.opts.Namespace, Name: sweep}
 	}
 	// Deleting an object that has a finalizer raises its generation too.
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})

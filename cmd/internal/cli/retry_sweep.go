@@ -81,10 +81,8 @@ func (s *sweep) checkRetrySweep(names []string) error {
 
 func (s *sweep) newRetryRequest(sweep *v1.Sweep, names []string) *v1.SweepRetry {
 	request := &v1.SweepRetry{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: sweep.Namespace, GenerateName: sweep.Name + "-",
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: v1.Kind, Name: sweep.Name, UID: sweep.UID}},
-		},
+		Namespace: sweep.Namespace, GenerateName: sweep.Name + "-",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: v1.GroupVersion.String(), Kind: v1.Kind, Name: sweep.Name, UID: sweep.UID}},
 		Spec: v1.SweepRetrySpec{
 			Sweep: sweep.Name, Clusters: sets.List(sets.New(names...)), Exclude: s.options.Exclude, Force: s.options.Force, Reason: s.options.Reason,
 		},

@@ -63,7 +63,7 @@ func withOrphans(member result.Cluster, spec *v1.OrphanRecordSpec) result.Cluste
 	member.Leftovers = append(member.Leftovers, spec.Leftovers...)
 	for _, o := range spec.Forced {
 		member.Decisions = append(member.Decisions, result.Decision{
-			Ref:    result.Ref{On: o.On, Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID},
+			On: o.On, Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID,
 			Action: result.ActionForced, Confirmed: o.Confirmed, Reason: o.Reason, Finalizers: o.Finalizers, LeftBehind: o.LeftBehind, Time: o.Time.UTC(),
 		})
 	}

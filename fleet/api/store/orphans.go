@@ -102,11 +102,10 @@ func createRecords(ctx context.Context, c client.Writer, namespace string, spec 
 		}
 		return createRecords(ctx, c, namespace, second)
 	}
-	return client.IgnoreAlreadyExists(c.Create(ctx, &v1.OrphanRecord{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+	return client.IgnoreAlreadyExists(c.Create(ctx, &v1.OrphanRecord{Spec: spec,
 		Namespace: namespace, Name: labelValue(spec.Sweep) + "-" + hash(string(content)),
 		Labels:      map[string]string{sweepKey: labelValue(spec.Sweep), clusterLabel: labelValue(spec.Cluster)},
-		Annotations: map[string]string{sweepKey: spec.Sweep, orphansAnnotation: strconv.Itoa(count)},
-	}}))
+		Annotations: map[string]string{sweepKey: spec.Sweep, orphansAnnotation: strconv.Itoa(count)}}))
 }
 
 // SweepOf returns the name of the Sweep that an OrphanRecord belongs to.

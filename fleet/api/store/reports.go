@@ -148,15 +148,14 @@ func (r *Report) write(ctx context.Context, c client.Writer, sweep *v1.Sweep, en
 		return ErrTooLarge
 	}
 	for part := int32(0); compressed.Len() > 0; part++ {
-		err := c.Create(ctx, &v1.SweepReport{Part: part, Data: compressed.Next(partBytes), ObjectMeta: metav1.ObjectMeta{
+		err := c.Create(ctx, &v1.SweepReport{Part: part, Data: compressed.Next(partBytes),
 			Namespace:   sweep.Namespace,
 			Name:        fmt.Sprintf("%s-%d-%.8s-%d", labelValue(sweep.Name), r.Run, hash(string(sweep.UID), r.Name), part),
 			Labels:      map[string]string{sweepKey: labelValue(sweep.Name), reportLabel: r.Name, runLabel: strconv.FormatInt(r.Run, 10)},
 			Annotations: map[string]string{bytesAnnotation: strconv.Itoa(r.bytes)},
 			OwnerReferences: []metav1.OwnerReference{
 				{APIVersion: v1.GroupVersion.String(), Kind: v1.Kind, Name: sweep.Name, UID: sweep.UID, Controller: new(true)},
-			},
-		}})
+			}})
 		if err != nil {
 			return err
 		}
@@ -171,7 +170,7 @@ func deleteReports(ctx context.Context, c client.Writer, reports []*Report, unwa
 			continue
 		}
 		for _, name := range r.parts {
-			part := &v1.SweepReport{ObjectMeta: metav1.ObjectMeta{Namespace: r.sweep.Namespace, Name: name}}
+			part := &v1.SweepReport{Namespace: r.sweep.Namespace, Name: name}
 			if err := c.Delete(ctx, part); client.IgnoreNotFound(err) != nil {
 				return err
 			}

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
@@ -42,7 +42,7 @@ var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
 
 // labelValue returns the name if a label can hold it, and otherwise its start with a hash.
 func labelValue(name string) string {
-	if len(validation.IsValidLabelValue(name)) == 0 {
+	if len(content.IsLabelValue(name)) == 0 {
 		return name
 	}
 	start := fmt.Sprintf("%.40s", notAlphanumeric.ReplaceAllString(strings.ToLower(name), "-"))
