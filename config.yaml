@@ -113,6 +113,20 @@ pin: objects
 # Why this is done, for the report.
 # reason: CHG-1234
 
+## Backups
+
+# Whether to save what a run deletes or changes, whatever the policy says.
+# backup: true
+
+# The age private key of the backups. The default is fleetsweep/backup.key in the user's config folder.
+# backup-key: ~/keys/fleetsweep.key
+
+# Encrypt backups for these age public keys, or files of them, instead of that key.
+# backup-recipient: [/etc/fleetsweep/team.txt]
+
+# How long a backup is kept.
+backup-retention: 30d
+
 ## Output
 
 # Where to write the report, instead of a new file in the user's state folder. It is never overwritten.

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 	"github.com/fleetsweep/fleetsweep/executor/internal/act"
 	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
@@ -45,6 +46,8 @@ type Job struct {
 	Member, Hub *kube.Cluster
 	// Journal is required, except by Plan.
 	Journal Journal
+	// Backup, if set, gets each object before it is deleted or changed.
+	Backup *backup.Saver
 	// Trust and Connection apply to the clusters that guards reach through a Secret.
 	Trust      kube.Trust
 	Connection kube.Options
@@ -68,6 +71,7 @@ func Run(ctx context.Context, job Job) result.Cluster {
 	defer r.close()
 
 	actor := newActor(&job, r.clusters, r.loader, ledger)
+	defer actor.SaveTo(job.Backup)()
 	l, err := newLoop(r, job.Options, ledger, actor)
 	if err != nil {
 		return conclude(&job, ledger, ending{err: err})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -20,6 +21,8 @@ type performer interface {
 	Now() time.Time
 	// Denied is given the writes that the server will refuse, and returns those that stop the member.
 	Denied(refused []decide.AccessNeed) []decide.AccessNeed
+	// Expect is told, once, what the steps had to delete or change at the first look.
+	Expect(context.Context, []snapshot.Object)
 	Track(context.Context, decide.Track) error
 	Delete(context.Context, decide.Delete) ([]decide.Result, error)
 	Patch(context.Context, decide.Patch) ([]decide.Result, error)
@@ -83,7 +86,10 @@ func (l *loop) perform(ctx context.Context, action decide.Action) (goOn bool, er
 	case decide.Need:
 		err = l.reader.read(ctx, a, l.state.Survey != nil)
 	case decide.Observation:
-		a.Apply(l.state, l.performer.Now())
+		surveyed := l.state.Survey != nil
+		if a.Apply(l.state, l.performer.Now()); !surveyed && l.state.Survey != nil {
+			l.performer.Expect(ctx, l.state.Survey.Targets())
+		}
 	case decide.CheckAccess:
 		return l.checkAccess(ctx, a)
 	case decide.Track:

@@ -43,7 +43,7 @@ func Plan(ctx context.Context, job Job) result.Cluster {
 	plan := sim.plan.Cluster()
 	end.Objects, end.Withheld = append(plan.Objects, left...), append(plan.Decisions, end.Withheld...)
 	end.planned = end.planned || job.Record.NeedsUndo()
-	ledger.Apply(result.Event{Leftovers: plan.Leftovers})
+	ledger.Apply(result.Event{Leftovers: plan.Leftovers, Irreversible: plan.Irreversible})
 	return conclude(&job, ledger, end)
 }
 

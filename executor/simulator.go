@@ -61,12 +61,15 @@ func (s *simulator) Denied(refused []decide.AccessNeed) []decide.AccessNeed {
 	return nil
 }
 
+// Expect does nothing, since a plan saves nothing.
+func (s *simulator) Expect(context.Context, []snapshot.Object) {}
+
 func (s *simulator) Track(_ context.Context, track decide.Track) error {
 	s.planned = true
 	s.ledger.Apply(track.Event)
 	maps.Copy(s.along, track.Along)
 
-	event := result.Event{Leftovers: track.Event.Leftovers}
+	event := result.Event{Leftovers: track.Event.Leftovers, Irreversible: track.Event.Irreversible}
 	for _, o := range track.Event.Objects {
 		if o.Resource = ""; o.Outcome == result.ObjectCascade {
 			event.Objects = append(event.Objects, o)

@@ -56,7 +56,7 @@ func isDryRun(plan *report.Report, id string) bool {
 // clearPlan takes what would happen out of a member's record, and leaves what has happened.
 func clearPlan(plan *report.Report, c *result.Cluster) {
 	if !hasRun(plan) {
-		c.Objects, c.Decisions, c.Leftovers = nil, nil, nil
+		c.Objects, c.Decisions, c.Leftovers, c.Irreversible = nil, nil, nil, nil
 		return
 	}
 	c.Decisions = slices.DeleteFunc(slices.Clone(c.Decisions), func(d result.Decision) bool { return isDryRun(plan, d.Run) })

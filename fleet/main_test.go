@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 		sandbox.Must(t, os.Setenv("KUBECONFIG", hub.KubeconfigFile(t)))
 		sandbox.Must(t, os.Setenv("TRIAL_KUBECONFIG", trial.KubeconfigFile(t)))
 		sandbox.Must(t, os.Setenv("REPORTS", t.TempDir()))
+		sandbox.Must(t, os.Setenv("HOME", t.TempDir())) // for the key of backups
+		sandbox.Must(t, os.Unsetenv("XDG_CONFIG_HOME"))
 		code = m.Run()
 	})
 	os.Exit(code)

@@ -59,6 +59,9 @@ func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, e
 
 // passOver says why a member is to be skipped, going by its entry in the inventory, or returns nil.
 func (s *sweep) passOver(m inventory.Member) *result.Stop {
+	if s.restoring != nil {
+		return nil // it removes nothing
+	}
 	if step.KeptBy(&metav1.ObjectMeta{Labels: m.Labels, Annotations: m.Annotations}, nil, s.hubDate(now())) != "" {
 		return result.Stopf(result.Skipped, result.CauseProtected, "its entry in the inventory is marked %s; take the mark off to include it", step.KeepKey)
 	}

@@ -31,7 +31,7 @@ func forgetPlan(c *result.Cluster) {
 // markAsPlanned fits the plan of a member under notice into the report of a run, where decisions and leftovers would
 // read as things that have happened.
 func markAsPlanned(c *result.Cluster) {
-	c.Decisions, c.Leftovers = nil, nil
+	c.Decisions, c.Leftovers, c.Irreversible = nil, nil, nil
 	notice := fmt.Sprintf("it is under notice until %s, so it was only planned", c.NoticeUntil.Format(time.RFC3339))
 	if c.Outcome == result.Planned {
 		c.Reason, c.Message = causeNotice, notice

@@ -68,6 +68,8 @@ type Options struct {
 	IncludeHub bool
 	// AllowEmpty makes it a success that no member is selected or eligible.
 	AllowEmpty bool
+	// Backup says how what is deleted or changed is saved.
+	Backup BackupOptions
 	// Reason goes into the report.
 	Reason string
 
@@ -80,7 +82,7 @@ func (o *Options) validate() error {
 	case o.ReportPath == "":
 		return errors.New("no path is given for the report")
 	case min(o.Concurrency, o.MaxOpen, o.MaxClusters, o.MaxObjects, o.MaxFailures.N, o.Connection.MaxInflight) < 0,
-		min(o.Timeout, o.Connection.ConnectTimeout, o.Wait.Or(0)) < 0, o.Connection.QPS < 0:
+		min(o.Timeout, o.Connection.ConnectTimeout, o.Wait.Or(0), o.Backup.Retention) < 0, o.Connection.QPS < 0:
 		return errors.New("no limit, rate or time may be negative")
 	default:
 		return nil

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
@@ -36,6 +37,9 @@ type sweep struct {
 	pinned  bool
 	journal *report.Journal
 	budget  *kube.Budget
+	// archive is set in a run that saves, and restoring in a restore.
+	archive   *backup.Writer
+	restoring *restoring
 	// turns has a semaphore for each cluster ID, since members that share one take turns.
 	turns sync.Map
 }
@@ -70,13 +74,22 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	} else if idErr != nil {
 		return nil, fmt.Errorf("cannot read the hub's ID, the UID of its kube-system namespace: %w", executor.Explain(idErr))
 	}
-	if len(from.Runs) > 0 && from.HubID != hubID {
-		return nil, fmt.Errorf("the report is of the hub with ID %q, but this one has %q: choose the right one with --kubeconfig or --context", from.HubID, hubID)
+	if len(from.Runs) > 0 {
+		if err := cmp.Or(from.RefuseRestore(), checkHub(&from, hubID)); err != nil {
+			return nil, err
+		}
 	}
 	s.listed = listed
 	from.HubID, from.Inventory = hubID, e.Inventory.Settings
 	from.Runs, from.Clusters = append(slices.Clone(from.Runs), run), slices.Clone(from.Clusters)
 	return s, s.addExclusions()
+}
+
+func checkHub(r *report.Report, hubID types.UID) error {
+	if r.HubID != hubID {
+		return fmt.Errorf("the report is of the hub with ID %q, but this one has %q: choose the right one with --kubeconfig or --context", r.HubID, hubID)
+	}
+	return nil
 }
 
 func (e *Engine) hubID(ctx context.Context) (types.UID, error) {
@@ -113,6 +126,9 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 		c.Run, c.Outcome, c.Reason, c.Message = s.id, result.Pending, result.CauseInterrupted, "the run did not reach it; retry to take it up"
 	}
 	s.report.Summarize()
+	if err := s.openBackup(); err != nil {
+		return nil, err
+	}
 	if s.journal, err = report.Begin(s.Options.ReportPath, s.report); err != nil {
 		return nil, err
 	}
@@ -125,11 +141,12 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 		defer cancel()
 	}
 	stopped := s.runQueue(ctx)
+	s.closeBackup(ctx)
 
 	run := s.report.LastRun()
 	run.Finished, run.Stopped = now(), stopped
 	s.report.Summarize()
-	s.report.Warnings = s.report.Unserved()
+	s.report.Warnings = append(s.report.Unserved(), s.restoring.warnings(s.report)...)
 	return s.report, s.journal.Finish(s.report)
 }
 

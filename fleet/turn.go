@@ -65,6 +65,9 @@ func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster)
 
 // take returns what stopped the member before the executor could give it an outcome.
 func (t *turn) take(ctx context.Context) error {
+	if t.restoring != nil {
+		return t.restore(ctx)
+	}
 	if err := t.load(ctx); err != nil {
 		return err
 	}
@@ -100,6 +103,7 @@ func (t *turn) take(ctx context.Context) error {
 
 	t.spareUnreached(ctx)
 	job := t.job()
+	job.Backup = t.saver(t.record.Name)
 	if t.gone {
 		job.From = t.record.Reached
 	}

@@ -66,7 +66,7 @@ func (l *loader) policy(src *source, set map[string]string) (Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved := Saved{Name: p.Name, Source: src.Text}
+	saved := Saved{Name: p.Name, Source: src.Text, NoBackup: p.NoBackup}
 	if len(p.values) > 0 {
 		saved.Parameters = p.values
 	}

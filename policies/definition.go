@@ -14,6 +14,8 @@ type Definition struct {
 	// Summary is one line that says what the policy removes.
 	Summary    string
 	Parameters []Parameter
+	// NoBackup is for a policy whose effect cannot be undone by creating objects. A run then saves nothing by default.
+	NoBackup bool
 	// Read, if set, turns the files that the parameters name into Saved.Source. It is the only place for
 	// a policy to touch the file system, and is not called when a policy is reopened. What it returns goes
 	// into reports, so it must hold no manifest body.

@@ -33,6 +33,8 @@ type Spec struct {
 	Description string `json:"description,omitempty"`
 	// Members is a label selector. A member that it does not match is skipped.
 	Members string `json:"members,omitempty"`
+	// Backup says whether a run saves what it deletes and changes. The default is true.
+	Backup *bool `json:"backup,omitempty"`
 	// Parameters are set with --set, and used as ${name}, or as params.name in CEL.
 	Parameters []Parameter `json:"parameters,omitempty"`
 	// Steps are carried out in order. One that does not finish stops the member.

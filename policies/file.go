@@ -51,6 +51,7 @@ func (f *file) load(bind binder) (*loaded, error) {
 	}
 
 	p := &loaded{Definition: Definition{Name: document.Metadata.Name, Summary: spec.Description, Parameters: spec.Parameters}}
+	p.NoBackup = spec.Backup != nil && !*spec.Backup
 	var err error
 	if p.values, err = bind(p.Parameters); err != nil {
 		return p, fmt.Errorf("%s: %w", f.name, err)

@@ -27,6 +27,8 @@ type Saved struct {
 	Origin Origin `json:"origin,omitempty"`
 	// Parameters has the value of every parameter, defaults included.
 	Parameters map[string]string `json:"parameters,omitempty"`
+	// NoBackup says that a run saves nothing, unless it is told to.
+	NoBackup bool `json:"noBackup,omitempty"`
 	// Source is whatever else the policy was read from, such as the text of a policy file.
 	Source string `json:"source,omitempty"`
 }

@@ -35,7 +35,12 @@ rbac:
   # More rules for the controller's Role, for steps and guards with "on": hub.
   extraRules: []
 
-# The volume for reports and journals. Uninstalling the chart leaves the claim.
+# What runs delete is saved on the volume, encrypted for these age public keys. Without any, nothing is saved.
+backup:
+  recipients: []
+  retention: 30d
+
+# The volume for reports, journals and backups. Uninstalling the chart leaves the claim.
 persistence:
   # Without it, a new Pod can neither finish nor retry a run, and every member is new to it.
   enabled: true

@@ -130,11 +130,17 @@ func (c *Contents) add(record *Record, part, line int, filter *Filter) error {
 		return nil
 	}
 	item.Ref = result.Ref{On: record.On, Group: record.Group, Kind: record.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
-	item.Resource, item.owners, item.part, item.line = o.Resource, o.OwnerReferences, part, line
+	// Since an earlier version, the garbage collector may have taken out the owners that were deleted.
+	lost := slices.DeleteFunc(item.owners, func(ref metav1.OwnerReference) bool {
+		return refersTo(o.OwnerReferences, ref.UID) || !c.isDeleted(ref.UID)
+	})
+	item.Resource, item.owners, item.part, item.line = o.Resource, append(o.OwnerReferences, lost...), part, line
 	item.deleted = record.Edit == nil || o.Terminating()
 	item.traits, err = traitsOf(o)
 	return err
 }
+
+func (c *Contents) isDeleted(uid types.UID) bool { return c.byUID[uid] != nil && c.byUID[uid].deleted }
 
 // choose settles which items a restore is about, and counts them. Where an object was deleted, came back and was
 // deleted again, the first is the one that the user had.

@@ -59,7 +59,7 @@ func (r *Record) resource() kube.Resource {
 	return kube.Resource{Group: r.Group, Version: r.Version, Name: r.Resource, Kind: r.Kind}
 }
 
-// Edit is a write that changes an object's metadata.
+// Edit is a write that changes an object's metadata. It is empty for an object that only loses an owner.
 type Edit struct {
 	// Finalizers are removed.
 	Finalizers []string `json:"finalizers,omitempty"`

@@ -24,15 +24,15 @@ func (c *Contents) Unseen() *Live {
 	live, unseen := NewLive(), errors.New("the cluster was not contacted")
 	for _, item := range c.items {
 		for i, ref := range item.owners {
-			if owner := c.byUID[ref.UID]; owner == nil || !owner.deleted {
+			if !c.isDeleted(ref.UID) {
 				live.SetUnknown(ownerKeys(item.Namespace, &item.owners[i])[0], unseen)
 			}
 		}
-		if volume := c.byKey[item.volumeKey()]; volume == nil || !volume.deleted {
+		if !c.wasDeleted(item.volumeKey()) {
 			live.SetUnknown(item.volumeKey(), unseen)
 		}
 		for _, key := range item.containers() {
-			if container := c.byKey[key]; container == nil || !container.deleted {
+			if !c.wasDeleted(key) {
 				live.SetUnknown(key, unseen)
 			}
 		}

@@ -107,6 +107,11 @@ func (c *Contents) Plan(live *Live, options Options) *Plan {
 			}
 		}
 	}
+	for _, t := range p.Tasks {
+		if o, _ := live.Get(t.Key()); t.Outcome == result.ObjectExists && t.needsPatch(o) {
+			t.set(Patch, result.ObjectPlanned, "", "")
+		}
+	}
 	return p
 }
 
@@ -130,9 +135,6 @@ func (p *Plan) decide(t *Task, lostClaims map[Key]bool) {
 		t.omit(result.CauseDeletedSince, "the run only changed it, and it has been deleted since")
 	case live != nil && (!t.deleted || !p.isGoing(live)):
 		t.Outcome = result.ObjectExists
-		if t.needsPatch(live) {
-			t.set(Patch, result.ObjectPlanned, "", "")
-		}
 	case t.lostStorage:
 		t.omit(result.CauseStorageDeleted, "its storage was deleted with it")
 	default:
@@ -171,8 +173,7 @@ func (p *Plan) isGoing(o *kube.Object) bool {
 	if item := p.Contents.byUID[o.UID]; !going && item != nil && item.selected && len(o.OwnerReferences) > 0 {
 		going = !slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool {
 			owner, unknown := p.Live.owner(o.Namespace, &ref)
-			isNew := !slices.ContainsFunc(item.owners, func(saved metav1.OwnerReference) bool { return saved.UID == ref.UID })
-			return isNew || unknown != nil || owner != nil && owner.UID == ref.UID && !p.isGoing(owner)
+			return !refersTo(item.owners, ref.UID) || unknown != nil || owner != nil && owner.UID == ref.UID && !p.isGoing(owner)
 		})
 	}
 	p.going[o] = going
@@ -233,7 +234,7 @@ func (p *Plan) followOwners(t *Task) {
 			t.wait(name)
 			return
 		case task != nil && task.Outcome == result.ObjectOmitted && task.deleted:
-			cause, message = task.Cause, name+" is omitted"
+			cause, message = result.CauseOwnerOmitted, name+" is omitted"
 		case live != nil && !p.isGoing(live), unknown != nil, task != nil && task.deleted, saved != nil && saved.deleted && !saved.remade:
 			viable = true
 		case cause == "":

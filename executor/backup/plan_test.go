@@ -64,9 +64,9 @@ func TestPlan(t *testing.T) {
 		"a volume that is about to be deleted":   {saved: []*kube.Object{claim}, live: []*kube.Object{volume("Delete")}, want: "data-db-0 omitted not-included"},
 		"what belongs to an omitted object": {
 			saved: append([]*kube.Object{operated}, chain[1:]...),
-			want:  "leaf omitted not-included, middle omitted not-included, top omitted not-included",
+			want:  "leaf omitted owner-omitted, middle omitted owner-omitted, top omitted not-included",
 		},
-		"an owner that was deleted later":       {saved: chain[1:], want: "leaf omitted owner-gone, middle omitted owner-gone"},
+		"an owner that was deleted later":       {saved: chain[1:], want: "leaf omitted owner-omitted, middle omitted owner-gone"},
 		"an owner that has come back":           {saved: chain[1:], live: []*kube.Object{o("widgets", "top@new", "")}, want: "leaf planned, middle planned"},
 		"an owner that the filter leaves out":   {saved: chain, filter: Filter{Resources: []string{"Secret"}}, want: "leaf planned"},
 		"garbage that is not yet collected":     {saved: chain, live: chain[1:], want: "leaf stuck terminating, middle stuck terminating, top planned"},

@@ -15,7 +15,11 @@ import (
 	"time"
 
 	"filippo.io/age"
+	"golang.org/x/sync/semaphore"
 )
+
+// readAheadSize bounds the bodies that all members of a run hold before their turn to be saved.
+const readAheadSize = 16 << 20
 
 // Writer writes the archive of one run. It makes no file, and no key, before there is something to save. After its
 // first error it takes nothing more, so only its last part can be torn. It is safe for concurrent use.
@@ -26,6 +30,7 @@ type Writer struct {
 	path   string
 	header header
 	keys   Keys
+	room   *semaphore.Weighted
 
 	mu         sync.Mutex
 	file       *os.File
@@ -37,7 +42,7 @@ type Writer struct {
 
 // NewWriter prepares an archive at path, which Prune removes once it expires.
 func NewWriter(path, run string, expires time.Time, keys Keys) *Writer {
-	return &Writer{path: path, header: header{Version: formatVersion, Run: run, Expires: expires}, keys: keys}
+	return &Writer{path: path, header: header{Version: formatVersion, Run: run, Expires: expires}, keys: keys, room: semaphore.NewWeighted(readAheadSize)}
 }
 
 // Close ends the archive, and reports whether there is one. All that was committed is on disk already.
@@ -134,6 +139,12 @@ type Saver struct {
 
 // Saver returns the saver of a member. A run has one for each.
 func (w *Writer) Saver(member string) *Saver { return &Saver{writer: w, member: member} }
+
+// Reserve reports whether the run has room to hold a body that is to be added later. Release gives the room back.
+func (s *Saver) Reserve(size int) bool { return s.writer.room.TryAcquire(int64(size)) }
+
+// Release undoes Reserve.
+func (s *Saver) Release(size int) { s.writer.room.Release(int64(size)) }
 
 // Add adds a record. It is not safe from a crash before Commit returns.
 func (s *Saver) Add(ctx context.Context, record *Record) error {

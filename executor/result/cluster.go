@@ -48,6 +48,10 @@ type Cluster struct {
 	Decisions []Decision `json:"decisions,omitempty"`
 	// Leftovers are known to live on, apart from what the decisions leave behind.
 	Leftovers []step.Leftover `json:"leftovers,omitempty"`
+	// Irreversible says what no restore brings back, in sentences.
+	Irreversible []string `json:"irreversible,omitempty"`
+	// Backups counts the member's parts in the archive of each run, by the run's ID.
+	Backups map[string]int `json:"backups,omitempty"`
 	// Absent lists the targeted resources that the member does not serve.
 	Absent []string `json:"absent,omitempty"`
 }

@@ -21,15 +21,20 @@ type Event struct {
 	// Retracted are decisions whose write is known not to have happened.
 	Retracted []Decision      `json:"retracted,omitempty"`
 	Leftovers []step.Leftover `json:"leftovers,omitempty"`
+
+	Irreversible []string `json:"irreversible,omitempty"`
+	// BackupParts is how many parts the member has in this run's archive by now.
+	BackupParts int `json:"backupParts,omitempty"`
 }
 
 // Ledger builds a member's record from its events, during a run and when a journal is read back.
 // It is not safe for concurrent use.
 type Ledger struct {
-	cluster   Cluster
-	objects   table[types.UID, Object]
-	decisions table[decisionKey, Decision]
-	leftovers table[step.Leftover, step.Leftover]
+	cluster      Cluster
+	objects      table[types.UID, Object]
+	decisions    table[decisionKey, Decision]
+	leftovers    table[step.Leftover, step.Leftover]
+	irreversible table[string, string]
 }
 
 type decisionKey struct {
@@ -49,7 +54,7 @@ func (d *Decision) key() decisionKey {
 // NewLedger starts from an earlier record.
 func NewLedger(c Cluster) *Ledger {
 	l := &Ledger{cluster: c}
-	l.Apply(Event{Objects: c.Objects, Decisions: c.Decisions, Leftovers: c.Leftovers})
+	l.Apply(Event{Objects: c.Objects, Decisions: c.Decisions, Leftovers: c.Leftovers, Irreversible: c.Irreversible})
 	return l
 }
 
@@ -70,6 +75,12 @@ func (l *Ledger) Apply(e Event) {
 	}
 	for _, leftover := range e.Leftovers {
 		l.leftovers.put(leftover, leftover)
+	}
+	for _, sentence := range e.Irreversible {
+		l.irreversible.put(sentence, sentence)
+	}
+	if e.BackupParts > 0 {
+		l.cluster.AddBackups(map[string]int{l.cluster.Run: e.BackupParts})
 	}
 }
 
@@ -92,6 +103,7 @@ func (l *Ledger) Decisions() []Decision { return l.decisions.list() }
 func (l *Ledger) Cluster() Cluster {
 	c := l.cluster
 	c.Objects, c.Decisions, c.Leftovers = l.objects.list(), l.decisions.list(), l.leftovers.list()
+	c.Irreversible = l.irreversible.list()
 	return c
 }
 

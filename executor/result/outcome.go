@@ -17,6 +17,7 @@ const (
 	Planned     Outcome = "planned"     // a plan only: there is something to remove
 	Deleted     Outcome = "deleted"     // removed, and seen to be gone
 	Changed     Outcome = "changed"     // objects were released or marked, and none was deleted
+	Restored    Outcome = "restored"    // a restore only: objects were brought back
 	Kept        Outcome = "kept"        // all is gone but targets that are marked to keep
 	Forced      Outcome = "forced"      // finalizers were forced, so something may live on outside
 	Skipped     Outcome = "skipped"     // protected, the hub itself, or not eligible
@@ -29,7 +30,7 @@ const (
 
 // Outcomes lists every outcome, worst first.
 func Outcomes() []Outcome {
-	return []Outcome{Failed, Stuck, Blocked, Unreachable, Pending, Forced, Kept, Planned, Deleted, Changed, Clean, Skipped}
+	return []Outcome{Failed, Stuck, Blocked, Unreachable, Pending, Forced, Kept, Planned, Deleted, Changed, Restored, Clean, Skipped}
 }
 
 // ParseOutcome checks the name of an outcome.
@@ -47,7 +48,7 @@ func ParseOutcome(name string) (Outcome, error) {
 // Finished reports whether a retry has nothing left to do.
 func (o Outcome) Finished() bool {
 	switch o {
-	case Clean, Planned, Deleted, Changed, Kept, Forced, Skipped:
+	case Clean, Planned, Deleted, Changed, Restored, Kept, Forced, Skipped:
 		return true
 	default:
 		return false

@@ -1,7 +1,6 @@
 package result
 
-// Restored is the outcome of a member in which a restore brought back all that it was to.
-const Restored Outcome = "restored"
+import "maps"
 
 // The outcomes of an object in a restore, besides planned, blocked, stuck and pending.
 const (
@@ -19,6 +18,7 @@ const (
 // Why an object is omitted from a restore.
 const (
 	CauseNotIncluded    Cause = "not-included"
+	CauseOwnerOmitted   Cause = "owner-omitted"
 	CauseOwnerGone      Cause = "owner-gone"
 	CauseStorageDeleted Cause = "storage-deleted"
 	CauseDeletedSince   Cause = "deleted-since"
@@ -26,3 +26,15 @@ const (
 
 // CauseBackup stops a member whose objects cannot be saved, or read from their archive.
 const CauseBackup Cause = "backup"
+
+// AddBackups counts more parts in the member's archives. Copies of the record stay as they are.
+func (c *Cluster) AddBackups(parts map[string]int) {
+	if len(parts) == 0 {
+		return
+	}
+	all := maps.Clone(parts)
+	for run, n := range c.Backups {
+		all[run] = max(all[run], n)
+	}
+	c.Backups = all
+}

@@ -45,7 +45,7 @@ func (r *reconciler) archive(ctx context.Context, sweep *v1.Sweep) bool {
 	for _, p := range sweep.Status.PendingUndo {
 		needed.Insert(p.Report)
 	}
-	if err := errors.Join(reports.link(latest), reports.prune(latest, int(sweep.Spec.History), needed)); err != nil {
+	if err := errors.Join(reports.link(latest), reports.prune(latest, int(sweep.Spec.History), needed), reports.pruneBackups()); err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("could not prune the reports")
 	}
 	return recordErr == nil && (publishErr == nil || errors.Is(publishErr, store.ErrTooLarge))

@@ -24,6 +24,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/api/store"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
@@ -58,6 +59,9 @@ type Options struct {
 	// Concurrency, MaxOpen and Connection set the pace of each run.
 	Concurrency, MaxOpen int
 	Connection           kube.Options
+	// BackupRecipients are the public keys for backups. Without any, nothing is saved.
+	BackupRecipients []string
+	BackupRetention  time.Duration
 	// Address is where /metrics, /healthz and /readyz are served.
 	Address string
 	// NoLeaderElection is for a controller that is certain to be the only one.
@@ -123,6 +127,9 @@ func (o *Options) complete() error {
 	o.Config.UserAgent, o.Config.QPS = kube.UserAgent, -1
 	if o.Namespace == "" {
 		return errors.New("the controller needs a namespace")
+	}
+	if err := (backup.Keys{Recipients: o.BackupRecipients}).Check(); err != nil {
+		return err
 	}
 	o.InventoryNamespaces = sets.List(sets.New(o.InventoryNamespaces...).Insert(o.Namespace))
 	for _, namespace := range o.InventoryNamespaces {

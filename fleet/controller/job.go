@@ -50,6 +50,9 @@ func newJob(sweep *v1.Sweep, opts *Options) (_ *job, err error) {
 	if spec.Mode == v1.ModeRun && spec.MaxClusters < 1 {
 		return nil, field.Required(field.NewPath("spec", "maxClusters"), "mode: run needs it")
 	}
+	if j.options.Backup, err = backupOptions(spec, opts); err != nil {
+		return nil, err
+	}
 	if j.namespaces, err = inventoryNamespaces(spec, opts); err != nil {
 		return nil, err
 	}

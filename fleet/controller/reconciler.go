@@ -184,6 +184,7 @@ func (r *reconciler) nextStatus(ctx context.Context, sweep *v1.Sweep, requests r
 		status.CurrentRun.Report, status.Progress = reportName(now, status.CurrentRun.Number), v1.Progress{}
 	}
 	setState(sweep, next.invalid)
+	setBackupCondition(sweep, next.job)
 	status.Orphans, err = store.CountOrphans(ctx, r.cache, client.ObjectKeyFromObject(sweep))
 	return next, err
 }

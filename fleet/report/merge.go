@@ -75,6 +75,8 @@ func mergeMember(older, newer result.Cluster) result.Cluster {
 	}
 	newer.Decisions = slices.Concat(older.Decisions, newer.Decisions)
 	newer.Leftovers = slices.Concat(older.Leftovers, newer.Leftovers)
+	newer.Irreversible = slices.Concat(older.Irreversible, newer.Irreversible)
+	newer.AddBackups(older.Backups)
 	merged := result.NewLedger(newer).Cluster()
 	if slices.Contains([]result.Outcome{result.Clean, result.Deleted, result.Changed, result.Kept}, merged.Outcome) {
 		merged.ConcludeForced()

@@ -56,6 +56,9 @@ type Report struct {
 	Selection inventory.Selection `json:"selection"`
 	// HubID is the UID of the hub's kube-system namespace. It is empty where there is no hub.
 	HubID types.UID `json:"hubID,omitempty"`
+	// Restores is set in the report of a restore. It is the path of the report whose runs are undone.
+	Restores string `json:"restores,omitempty"`
+
 	// Runs lists every invocation that went into the report, oldest first. There is at least one.
 	Runs []Run `json:"runs"`
 
@@ -69,7 +72,7 @@ type Summary map[result.Outcome]int
 // Run is one invocation.
 type Run struct {
 	ID string `json:"id"`
-	// Command is plan, run, apply or retry.
+	// Command is plan, run, apply, retry or restore.
 	Command string `json:"command"`
 	// Caller is the identity on the hub or, without a hub, the local user.
 	Caller string `json:"caller,omitempty"`
@@ -85,6 +88,9 @@ type Run struct {
 	Started  time.Time      `json:"started"`
 	// Finished is zero if the run was killed, or is still under way.
 	Finished time.Time `json:"finished,omitzero"`
+	// Backup is set if the run saves what it deletes, and NoBackup if it may write and does not. A plan has neither.
+	Backup   *Backup `json:"backup,omitempty"`
+	NoBackup bool    `json:"noBackup,omitempty"`
 	// Stopped says what ended the run early.
 	Stopped result.Cause `json:"stopped,omitempty"`
 }

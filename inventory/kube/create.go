@@ -28,6 +28,8 @@ func (w *Writer) Create(ctx context.Context, resource *Resource, manifest *unstr
 
 // MergePatch is a JSON merge patch.
 type MergePatch struct {
+	// Manager is the field manager, if it is not this program's usual one.
+	Manager  string
 	Metadata MetadataPatch
 	// Fields are the top-level fields other than the metadata.
 	Fields map[string]json.RawMessage
@@ -42,17 +44,22 @@ type MetadataPatch struct {
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
 }
 
-// Merge applies a merge patch. The server takes the UID and the resourceVersion in it as preconditions.
-func (w *Writer) Merge(ctx context.Context, o *Object, patch *MergePatch) error {
+// Merge applies a merge patch, and returns the new metadata. The server takes the UID and the resourceVersion in the patch
+// as preconditions.
+func (w *Writer) Merge(ctx context.Context, o *Object, patch *MergePatch) (*Object, error) {
 	metadata, err := json.Marshal(struct {
 		UID             types.UID `json:"uid"`
 		ResourceVersion string    `json:"resourceVersion"`
 		MetadataPatch
 	}{o.UID, o.ResourceVersion, patch.Metadata})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	body := map[string]json.RawMessage{"metadata": metadata}
 	maps.Copy(body, patch.Fields)
-	return write(ctx, w, o, &request{verb: "patch", method: http.MethodPatch, contentType: string(types.MergePatchType)}, body)
+	patched := &Object{Resource: o.Resource}
+	return patched, write(ctx, w, o, &request{
+		verb: "patch", method: http.MethodPatch, contentType: string(types.MergePatchType),
+		params: url.Values{"fieldManager": {patch.Manager}}, read: decodeInto(patched),
+	}, body)
 }

@@ -44,6 +44,7 @@ var (
 func btpCleanup() policies.Definition {
 	return policies.Definition{
 		Name:       "btp-cleanup",
+		NoBackup:   true,
 		Summary:    "Delete all SAP BTP service bindings, then all service instances",
 		Parameters: dueParameters(),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {

@@ -25,8 +25,9 @@ var (
 
 func karmadaUnjoin() policies.Definition {
 	return policies.Definition{
-		Name:    "karmada-unjoin",
-		Summary: "Remove a cluster from the Karmada control plane, and Karmada from the cluster",
+		Name:     "karmada-unjoin",
+		NoBackup: true,
+		Summary:  "Remove a cluster from the Karmada control plane, and Karmada from the cluster",
 		Parameters: []policies.Parameter{
 			clusterNameParameter("the name of the Cluster on the hub"),
 			{

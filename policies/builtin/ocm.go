@@ -26,8 +26,9 @@ var (
 
 func ocmUnjoin() policies.Definition {
 	return policies.Definition{
-		Name:    "ocm-unjoin",
-		Summary: "Remove a cluster's Open Cluster Management agent, and then its operator",
+		Name:     "ocm-unjoin",
+		NoBackup: true,
+		Summary:  "Remove a cluster's Open Cluster Management agent, and then its operator",
 		Parameters: []policies.Parameter{
 			clusterNameParameter("the Klusterlet's spec.clusterName"),
 			{Name: "purgeOperator", Description: "remove the operator once no Klusterlet is left", Type: policies.Bool, Default: "true"},

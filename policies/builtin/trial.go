@@ -12,8 +12,9 @@ import (
 
 func trialDecommission() policies.Definition {
 	return policies.Definition{
-		Name:    "trial-decommission",
-		Summary: "Empty a trial cluster of its user's things, then mark its record on the hub",
+		Name:     "trial-decommission",
+		NoBackup: true,
+		Summary:  "Empty a trial cluster of its user's things, then mark its record on the hub",
 		Parameters: append(dueParameters(),
 			policies.Parameter{Name: "record", Default: "mark", OneOf: []string{"mark", "delete", "leave"},
 				Description: "what to do with the member's inventory object once nothing remains"},

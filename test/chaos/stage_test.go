@@ -95,6 +95,7 @@ func (s *stage) play(t *testing.T, seed int64) {
 			return nil
 		}
 		w.judge(r, ended.Code, force, w.member.AuditSince(mark))
+		w.judgeBackup(cli, path)
 		command = []string{"retry", path}
 		return r
 	}
@@ -113,5 +114,6 @@ func (s *stage) play(t *testing.T, seed int64) {
 	last := invoke(nil, true, "--wait", "0s")
 	require.NotNil(t, last)
 	require.True(t, last.Clusters[0].Outcome.Finished(), "a retry without faults finishes the job: %+v", last.Clusters[0])
+	w.restore(f, cli, rng, command[1])
 	w.clear()
 }

@@ -165,16 +165,17 @@ func (w *world) releaseForeign() {
 	}
 }
 
-// clear leaves the member empty for the next schedule.
-func (w *world) clear() {
+func (w *world) removeWebhook() {
 	if w.hasWebhook {
 		w.member.Delete(webhookConfigurations, webhookName)
 		w.member.AwaitWebhooks()
 	}
+}
+
+// clear leaves the member, in which everything has been restored, empty for the next schedule.
+func (w *world) clear() {
 	for _, thing := range w.things {
-		if thing.protected {
-			w.member.Patch(thing.resource, sandbox.Key(thing), `{"metadata":{"finalizers":[]}}`)
-			w.member.Delete(thing.resource, sandbox.Key(thing))
-		}
+		w.member.Patch(thing.resource, sandbox.Key(thing), `{"metadata":{"finalizers":[]}}`)
+		w.member.Delete(thing.resource, sandbox.Key(thing))
 	}
 }

@@ -11,7 +11,7 @@ const trial = "kyma-project.io/broker-plan-name=trial"
 const cast = `The hub lists five members, each with a real API server of its own but the last:
 
   trial-1  healthy: has BTP instances and bindings, and an operator that releases them
-  trial-2  clean: has none
+  trial-2  clean: has none, but an app with a wrong expiry date
   trial-3  stuck: has an instance that its operator cannot deprovision
   trial-4  protected: has some too, and is labelled fleetsweep.io/keep
   trial-5  unreachable: refuses connections
@@ -36,6 +36,7 @@ func startFleet(t sandbox.T) (*sandbox.Cluster, members) {
 		)
 		member.OperateBTP(300 * time.Millisecond)
 	}
+	m.clean.Apply(mistyped)
 	m.stuck.Create(
 		sandbox.BTPDeleteFailed(sandbox.BTPInstance("billing", "ledger"), "the broker refused: a backup is still running"),
 		sandbox.BTPBinding("billing", "invoices", "ledger"),

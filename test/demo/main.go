@@ -14,7 +14,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
-// tour is what the demo runs. The commands that write exit 1, because one member stays unreachable.
+// tour is what the demo runs. The commands on all members exit 1, because one member stays unreachable.
 var tour = []struct {
 	why, command string
 	exitCode     int
@@ -25,6 +25,9 @@ var tour = []struct {
 	{"The report says why a member did not finish.", "report run.json", 0},
 	{"Retry the unfinished, and force what is still stuck.", "retry run.json --force --wait 0s --yes --report retry.json", 1},
 	{"Forcing leaves things behind in BTP. These are their IDs.", "report retry.json --left-behind", 0},
+	{"A mistake: on trial-2, someone mistyped a year, and a sweep takes an app that is in use.", "run ttl-objects --cluster trial-2 --yes --report mistake.json", 0},
+	{"The run saved what it deleted. What would come back?", "restore mistake.json --dry-run --report preview.json", 0},
+	{"Undo it, and keep sweeps off the app until its date is corrected.", "restore mistake.json --keep-for 7d --yes --report undo.json", 0},
 }
 
 func main() {
@@ -77,6 +80,7 @@ func verify(t sandbox.T, fleet members) {
 	if healthy+stuck+writes > 0 {
 		t.Fatalf("all three should be 0")
 	}
+	verifyUndo(t, fleet.clean)
 	fmt.Println("Run `make sandbox` to try it yourself.")
 }
 

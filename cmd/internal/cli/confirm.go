@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
+	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 )
 
@@ -41,7 +42,7 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int, named ..
 	}
 	stderr := s.cmd.ErrOrStderr()
 	options := s.output.options(stderr)
-	const questionRows = 4
+	const questionRows = 5
 	options.Format, options.Height = render.FormatTable, max(options.Height-questionRows, 0)
 	options.Clusters = named
 	if err := render.Summary(stderr, shown, options); err != nil {
@@ -53,6 +54,9 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int, named ..
 	}
 	if s.options.Force {
 		fmt.Fprintln(stderr, "With --force, finalizers are removed once the wait is over, so things may live on outside the clusters.")
+	}
+	if engine := (fleet.Engine{Policy: s.policy, Options: s.options}); !shown.IsRestore() && !engine.Saves(shown) {
+		fmt.Fprintln(stderr, "Nothing is saved, so this cannot be undone.")
 	}
 	noun := "members"
 	if members == 1 {

@@ -25,6 +25,19 @@ func (f *paceFlags) add(cmd *cobra.Command) {
 
 // add declares the flags that plan, run, apply and retry all have.
 func (s *sweep) add(cmd *cobra.Command) {
+	s.addCommon(cmd)
+	o := &s.options
+	addSettings(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(optionalDurationValue(&o.Wait), "wait", "how long each step waits for its objects to go (default: the policy's)")
+		flags.BoolVar(&o.IncludeHub, "include-hub", false, "do not skip a member that is the hub itself")
+		flags.BoolVar(&o.AllowEmpty, "allow-empty", false, "exit 0 when no member is selected or eligible")
+	})
+	groupMembers.add(cmd, "include-hub")
+	groupAutomation.add(cmd, "allow-empty")
+}
+
+// addCommon declares those of them that restore has too.
+func (s *sweep) addCommon(cmd *cobra.Command) {
 	s.cmd = cmd
 	s.pace.add(cmd)
 	s.output.add(cmd)
@@ -34,26 +47,28 @@ func (s *sweep) add(cmd *cobra.Command) {
 			"where to write the report; never overwritten (default: a new file in the user's state folder)")
 		flags.Var(textValue(&o.Reason), "reason", "why this is done, for the report")
 		flags.Var(durationValue(&o.Timeout), "timeout", "stop the whole run after this long (default: no limit)")
-		flags.Var(optionalDurationValue(&o.Wait), "wait", "how long each step waits for its objects to go (default: the policy's)")
 		// A brake of 0 would read as "none at all" to some and "no limit" to others, so it is refused.
 		flags.Var(countValue(&o.MaxClusters, 1), "max-clusters", "refuse to start with more members than this (default: no limit)")
 		flags.Var(countValue(&o.MaxObjects, 1), "max-objects", "block a member with more objects than this (default: no limit)")
-		flags.BoolVar(&o.IncludeHub, "include-hub", false, "do not skip a member that is the hub itself")
-		flags.BoolVar(&o.AllowEmpty, "allow-empty", false, "exit 0 when no member is selected or eligible")
 		flags.Var(listValue(&s.failOn, result.ParseOutcome), "fail-on", "exit 1 on these outcomes too, such as forced,kept")
 	})
-	groupMembers.add(cmd, "include-hub")
 	groupBrakes.add(cmd, "max-clusters", "max-objects", "timeout")
-	groupAutomation.add(cmd, "allow-empty", "fail-on")
+	groupAutomation.add(cmd, "fail-on")
 	completeFlag(cmd, "fail-on", listOf(outcomeNames()))
 }
 
 // addWriteFlags declares the flags of the commands that write to clusters.
 func (s *sweep) addWriteFlags(cmd *cobra.Command) {
+	s.addConsentAndBrakes(cmd)
+	s.backup.add(cmd)
+	cmd.Flags().BoolVar(&s.options.Force, "force", false,
+		"once the wait is over, remove the finalizers that the policy names; things may live on outside the cluster")
+}
+
+// addConsentAndBrakes declares those of them that restore has too.
+func (s *sweep) addConsentAndBrakes(cmd *cobra.Command) {
 	o := &s.options
 	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "do not ask; required without a terminal")
-	cmd.Flags().BoolVar(&o.Force, "force", false,
-		"once the wait is over, remove the finalizers that the policy names; things may live on outside the cluster")
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&value{kind: "list", set: func(text string) (err error) {
 			o.Waves, err = fleet.ParseWaves(text)

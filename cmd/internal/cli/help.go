@@ -18,14 +18,16 @@ type flagGroup string
 const (
 	groupCommon      flagGroup = "Flags"
 	groupMembers     flagGroup = "Choosing members"
+	groupObjects     flagGroup = "Choosing objects"
 	groupBrakes      flagGroup = "Brakes"
+	groupBackup      flagGroup = "Backups"
 	groupInventory   flagGroup = "Finding the inventory"
 	groupCredentials flagGroup = "Trusting members' kubeconfigs"
 	groupPace        flagGroup = "Pace"
 	groupAutomation  flagGroup = "Automation"
 )
 
-var flagGroups = []flagGroup{groupCommon, groupMembers, groupBrakes, groupInventory, groupCredentials, groupPace, groupAutomation}
+var flagGroups = []flagGroup{groupCommon, groupMembers, groupObjects, groupBrakes, groupBackup, groupInventory, groupCredentials, groupPace, groupAutomation}
 
 // add puts flags of cmd in the group.
 func (g flagGroup) add(cmd *cobra.Command, names ...string) {

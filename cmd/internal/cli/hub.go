@@ -18,6 +18,7 @@ func newHubCommand() *cobra.Command {
 	var (
 		access      accessFlags
 		pace        paceFlags
+		backups     backupFlags
 		leaderElect bool
 	)
 	hub := controller.Options{Address: "127.0.0.1:8080", LeaseDuration: controller.DefaultLeaseDuration}
@@ -53,6 +54,7 @@ then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 			}
 			hub.Config, hub.Namespace, hub.Catalog = config, cmp.Or(hub.Namespace, namespace), builtin.Catalog()
 			hub.Trust, hub.Connection, hub.NoLeaderElection = access.trust, access.connection, !leaderElect
+			hub.BackupRecipients, hub.BackupRetention = backups.options.Keys.Recipients, backups.options.Retention
 			hub.Concurrency, hub.MaxOpen = pace.concurrency, pace.maxOpen
 
 			if err = controller.Run(cmd.Context(), hub); errors.Is(err, controller.ErrLeaseLost) {
@@ -63,6 +65,7 @@ then 0. It is 1 if the lease was lost, and 2 for any other error.`,
 	}
 	access.add(cmd)
 	pace.add(cmd)
+	backups.addArchive(cmd)
 	addExcludeFlag(cmd, &hub.Exclude)
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.VarP(textValue(&hub.Namespace), "namespace", "n", "the namespace of the Sweeps and their inventory")

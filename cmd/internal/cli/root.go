@@ -66,6 +66,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 		newApplyCommand(logs),
 		newRunCommand(logs),
 		newRetryCommand(logs),
+		newRestoreCommand(logs),
 		newReportCommand(),
 		newPolicyCommand(),
 		newHubCommand(),

@@ -10,7 +10,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
-	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
 func newRunCommand(logs *logging) *cobra.Command {
@@ -43,7 +42,7 @@ POLICY is the name of a built-in policy, or a YAML file. Choose members with one
 				return err
 			}
 			if !s.yes {
-				return s.planAndApply(selection, pin)
+				return s.planAnd(planJob(selection, pin), func(plan *report.Report) error { return s.apply(plan) })
 			}
 			return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
 				return engine.Run(ctx, selection)
@@ -57,15 +56,16 @@ POLICY is the name of a built-in policy, or a YAML file. Choose members with one
 	return cmd
 }
 
-// planAndApply keeps the plan in the state folder, since --report is for what comes of it.
-func (s *sweep) planAndApply(selection inventory.Selection, pin report.Pin) error {
+// planAnd makes a plan, and hands it to apply if there is anything to do. It keeps the plan in the state folder, since
+// --report is for what comes of it.
+func (s *sweep) planAnd(planning job, apply func(*report.Report) error) error {
 	path, err := newReportPath("plan")
 	if err != nil {
 		return err
 	}
 	options := s.options
 	options.ReportPath = path
-	plan, err := s.execute(options, planJob(selection, pin))
+	plan, err := s.execute(options, planning)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (s *sweep) planAndApply(selection inventory.Selection, pin report.Pin) erro
 		}
 		return s.finish(plan, path, err)
 	}
-	if err = s.apply(plan); errors.Is(err, errDeclined) {
+	if err = apply(plan); errors.Is(err, errDeclined) {
 		return fmt.Errorf("%w; the plan is in %s", err, path)
 	}
 	return err

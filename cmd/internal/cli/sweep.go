@@ -26,6 +26,7 @@ type sweep struct {
 	options fleet.Options
 	pace    paceFlags
 	output  outputFlag
+	backup  backupFlags
 	failOn  []result.Outcome
 	yes     bool
 
@@ -109,8 +110,9 @@ func (s *sweep) show(done *report.Report, path string, storing error) error {
 
 // announce says on stderr where the report is, and gives a plan's digest.
 func (s *sweep) announce(done *report.Report, path string) {
+	s.announceBackup(done)
 	var digest string
-	if done.Mode == report.ModePlan {
+	if done.Mode == report.ModePlan && !done.IsRestore() {
 		digest = done.Digest()
 	}
 	if s.logs.isJSON() {

@@ -39,6 +39,9 @@ func (s *sweep) open(policy string, scope *scopeFlags) (selection inventory.Sele
 	if s.policy, err = builtin.Catalog().Open(policy, parameters); err != nil {
 		return selection, notAPolicy(policy, err)
 	}
+	if s.options.Backup, err = s.backup.read(s.cmd); err != nil {
+		return selection, err
+	}
 	s.options.Connection = scope.source.connection
 	s.inventory, err = scope.source.open(s.cmd)
 	return selection, err
@@ -46,6 +49,12 @@ func (s *sweep) open(policy string, scope *scopeFlags) (selection inventory.Sele
 
 // reopen is open with the policy and the inventory of an earlier report.
 func (s *sweep) reopen(earlier *report.Report, access *accessFlags) (err error) {
+	if err := earlier.RefuseRestore(); err != nil {
+		return err
+	}
+	if s.options.Backup, err = s.backup.read(s.cmd); err != nil {
+		return err
+	}
 	if s.policy, err = builtin.Catalog().Reopen(earlier.Policy); err != nil {
 		return err
 	}

@@ -134,6 +134,9 @@ func (v *view) facts(m *member) section {
 		s.addFact("started", timestamp(m.Started)+between(", took ", duration(took(m.Started, m.Finished)), ""))
 	}
 	s.addFact("not served", strings.Join(m.Absent, ", "))
+	for _, sentence := range m.Irreversible {
+		s.addFact(lostLabel, sentence)
+	}
 	for _, note := range m.Notes {
 		s.addFact("note", note)
 	}
@@ -210,7 +213,7 @@ func (v *view) recordColumns() []column {
 		{"finished", func(m *member) string { return timestamp(m.Finished) }},
 		{"objects", func(m *member) string { return strconv.Itoa(m.objects.total()) }},
 	}
-	for _, outcome := range objectOutcomes {
+	for _, outcome := range v.possibleOutcomes() {
 		columns = append(columns, column{string(outcome), func(m *member) string { return strconv.Itoa(m.objects[outcome]) }})
 	}
 	columns = append(columns,

@@ -20,7 +20,7 @@ func (v *view) lookCommands() []suggestion {
 	if v.ReportPath == "" {
 		return nil
 	}
-	look := []suggestion{v.suggest("Details", "report")}
+	look := append([]suggestion{v.suggest("Details", "report")}, v.undoCommands()...)
 	if v.isPlan() {
 		look = []suggestion{v.suggest("Details", "report", "-o", "wide")}
 	}
@@ -42,7 +42,7 @@ func (v *view) orphanCommand() []suggestion {
 // plan was made with force.
 func (v *view) nextCommands() []suggestion {
 	r, run := v.whole, v.whole.LastRun()
-	if v.ReportPath == "" {
+	if v.ReportPath == "" || r.IsRestore() {
 		return nil
 	}
 	brakes := brakeFlags(r.LatestBrakes())

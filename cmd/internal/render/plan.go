@@ -22,7 +22,7 @@ const (
 )
 
 // verbs are in the order in which a plan lists them.
-var verbs = []string{verbForce, verbBypass, string(step.Release), string(step.Delete), verbCascade, string(step.Mark), verbKeep}
+var verbs = []string{verbForce, verbBypass, string(step.Release), string(step.Delete), verbCascade, string(step.Mark), verbKeep, result.StepCreate, result.StepRevert}
 
 // action is what a plan would do to objects of one kind.
 type action struct {
@@ -108,7 +108,9 @@ func objectEffect(o *result.Object, s *step.Step) effect {
 	e := effect{kind: o.Kind, on: o.On}
 	switch o.Outcome {
 	case result.ObjectPlanned:
-		if e.verb = string(verbOf(s)); e.verb == string(step.Release) {
+		if s == nil && (o.Step == result.StepCreate || o.Step == result.StepRevert) {
+			e.verb = o.Step
+		} else if e.verb = string(verbOf(s)); e.verb == string(step.Release) {
 			e.detail = strings.Join(s.Finalizers, ", ")
 		}
 	case result.ObjectCascade:

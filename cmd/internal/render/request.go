@@ -19,10 +19,10 @@ func (v *view) request() section {
 	s.addFact("Parameters", pairs(r.Policy.Parameters))
 	s.addFact("Selection", join(", from ", selectionFlags(r.Selection), describeInventory(r.Inventory)))
 	s.addFact("Asked by", join(", ", run.Caller, commandOf(run)+" at "+timestamp(run.Started), between("reason: ", run.Reason, "")))
-	if r.Pin == report.PinClusters {
+	if r.Pin == report.PinClusters && !r.IsRestore() {
 		s.addFact("Pinned", "only the members: apply looks for the objects again, and may find others")
 	}
-	if v.isPlan() && !run.Finished.IsZero() {
+	if v.isPlan() && !run.Finished.IsZero() && !r.IsRestore() {
 		s.addFact(digestLabel, v.digest())
 	}
 	if applied := lastApply(r); applied != nil {

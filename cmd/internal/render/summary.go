@@ -64,7 +64,7 @@ func (v *view) sections() []section {
 	unfinished, finished := v.causeSections()
 	notes := v.sentenceSection("note", func(m *member) []string { return m.Notes })
 	if !v.isPlan() {
-		return []section{v.warningSection(), unfinished, finished, v.forceSection(), v.leftSection(), notes}
+		return []section{v.warningSection(), unfinished, finished, v.forceSection(), v.leftSection(), v.irreversibleSection(), notes}
 	}
 	forced := v.effectSection(verbForce, verbBypass, string(step.Release))
 	forced.entries = append(forced.entries, v.forceSection().entries...)
@@ -72,11 +72,11 @@ func (v *view) sections() []section {
 	return []section{
 		v.warningSection(),
 		// First what is lost for good, forced or stripped,
-		forced, v.leftSection(),
+		v.irreversibleSection(), forced, v.leftSection(),
 		// then the members that differ from the rest,
 		unfinished, differing,
 		// and then the totals.
-		v.effectSection(string(step.Delete)), v.effectSection(verbCascade), v.effectSection(string(step.Mark)),
+		v.effectSection(string(step.Delete), result.StepCreate, result.StepRevert), v.effectSection(verbCascade), v.effectSection(string(step.Mark)),
 		v.effectSection(verbKeep), usual, finished, notes,
 	}
 }
@@ -109,7 +109,7 @@ func (v *view) causeSections() (unfinished, finished section) {
 	}
 	var causes tally[cause]
 	for _, c := range v.worstFirst() {
-		routine := c.Outcome == result.Planned || c.Outcome == result.Deleted || c.Outcome == result.Changed || c.Outcome == result.Clean && c.Reason == ""
+		routine := c.Outcome == result.Planned || c.Outcome == result.Deleted || c.Outcome == result.Restored || c.Outcome == result.Changed || c.Outcome == result.Clean && c.Reason == ""
 		if !routine {
 			causes.add(cause{c.Outcome, c.Reason}, c.Name, func() string { return c.Message })
 		}

@@ -47,7 +47,7 @@ func (v *view) takeSurvey() {
 	for i := range v.whole.Clusters {
 		m := &member{Cluster: &v.whole.Clusters[i], objects: objectCounts{}}
 		c := v.details(m)
-		m.hasDetails = len(c.Objects)+len(c.Decisions)+len(c.Leftovers)+len(c.Notes) > 0
+		m.hasDetails = len(c.Objects)+len(c.Decisions)+len(c.Leftovers)+len(c.Notes)+len(c.Irreversible) > 0
 		for j := range c.Objects {
 			m.objects[c.Objects[j].Outcome]++
 			v.allObjects[c.Objects[j].Outcome]++
@@ -86,7 +86,7 @@ type objectCounts map[result.ObjectOutcome]int
 var objectOutcomes = []result.ObjectOutcome{
 	result.ObjectStuck, result.ObjectBlocked, result.ObjectUnplanned, result.ObjectPending, result.ObjectForced,
 	result.ObjectKept, result.ObjectPlanned, result.ObjectDeleted, result.ObjectCascade, result.ObjectReleased,
-	result.ObjectMarked,
+	result.ObjectMarked, result.ObjectOmitted, result.ObjectRestored, result.ObjectExists,
 }
 
 // String reads like "2 stuck, 10 deleted".

@@ -52,11 +52,11 @@ func toneOf(word string) tone {
 		return red
 	case "blocked", "unplanned", "pending", "withheld", "unseen", "warning", "differs", statusUnknown:
 		return yellow
-	case "forced", "bypassed", "force", "bypass", "leave", "left", statusIfForced:
+	case "forced", "bypassed", "force", "bypass", "leave", "left", lostLabel, statusIfForced:
 		return magenta
-	case "planned", "cascade", "delete", "release", "mark", "same":
+	case "planned", "cascade", "delete", "release", "mark", "create", "revert", "same":
 		return cyan
-	case "deleted", "changed", "clean", "kept", "released", "marked", "keep":
+	case "deleted", "restored", "changed", "clean", "kept", "released", "marked", "keep":
 		return green
 	case "skipped", "note":
 		return faint

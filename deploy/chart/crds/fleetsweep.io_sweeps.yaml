@@ -87,6 +87,11 @@ spec:
               all:
                 description: All chooses every member.
                 type: boolean
+              backup:
+                description: |-
+                  Backup says whether a run saves what it deletes and changes. The default is the policy's. It takes a controller
+                  that has a public key.
+                type: boolean
               clusters:
                 description: Clusters chooses members by name. A name that matches
                   no member is an error.

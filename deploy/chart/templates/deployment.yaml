@@ -45,6 +45,15 @@ spec:
             {{- with .Values.inventoryNamespaces }}
             - --inventory-namespaces={{ join "," . }}
             {{- end }}
+            {{- with .Values.backup.recipients }}
+            {{- if not $.Values.persistence.enabled }}
+            {{- fail "backup.recipients needs persistence.enabled, or the backups would be lost with the Pod" }}
+            {{- end }}
+            - {{ printf "--backup-retention=%s" $.Values.backup.retention | quote }}
+            {{- range . }}
+            - --backup-recipient={{ . }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -34,6 +34,8 @@ type Actor struct {
 	loader   *snapshot.Loader
 	recorder *Recorder
 	hooks    Hooks
+	// saver is nil where nothing is saved.
+	saver *saver
 
 	// watcher was started by the last Delete, for the Wait that follows it.
 	watcher *watcher
@@ -62,11 +64,15 @@ func (a *Actor) Denied(refused []decide.AccessNeed) []decide.AccessNeed { return
 
 // Track journals the objects that a step takes up.
 func (a *Actor) Track(_ context.Context, track decide.Track) error {
+	a.saver.track(track)
 	return a.recorder.Commit(track.Event)
 }
 
 // Delete sends the deletes, and returns a result for each that was sent.
 func (a *Actor) Delete(ctx context.Context, action decide.Delete) ([]decide.Result, error) {
+	if err := a.saver.beforeDelete(ctx, &action); err != nil {
+		return nil, err
+	}
 	if action.KeepSearch {
 		a.loader.KeepSearches()
 	}
@@ -81,6 +87,9 @@ func (a *Actor) Delete(ctx context.Context, action decide.Delete) ([]decide.Resu
 
 // Patch journals and sends each edit, and returns a result for each that was sent.
 func (a *Actor) Patch(ctx context.Context, action decide.Patch) ([]decide.Result, error) {
+	if err := a.saver.beforePatch(ctx, &action); err != nil {
+		return nil, err
+	}
 	a.loader.DropSearches() // they have the labels and finalizers from before
 	a.loader.Reset()
 	return a.writeAll(ctx, action.Step.Side(), len(action.Edits), func(writer *kube.Writer, i int) decide.Result {

@@ -34,6 +34,8 @@ type Track struct {
 	Targets []snapshot.Object
 	// Along has what goes with each target.
 	Along map[types.UID][]snapshot.Object
+	// Detached has the dependents that stay, and lose an owner.
+	Detached []snapshot.Object
 	// Event is for the journal.
 	Event result.Event
 

@@ -48,6 +48,7 @@ func (d *decider) prefetchFor(s *Step, survey *Survey) {
 	trial.recheck()
 	if s.Verb == step.Delete {
 		trial.checkCascades(s, open, false)
+		trial.irreversible(objectsOf(open))
 		d.prefetch.Widen(s.Source, survey.expected[s].scope)
 	}
 }

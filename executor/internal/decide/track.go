@@ -25,6 +25,8 @@ func (d *decider) track(s *Step, targets []target, impacts map[types.UID]*impact
 	for _, t := range targets {
 		if i := impacts[t.UID]; i != nil {
 			d.trackAlong(&track, t, i)
+			track.Detached = append(track.Detached, i.Detached...)
+			track.Event.Irreversible = append(track.Event.Irreversible, d.irreversible(i.Objects())...)
 		}
 	}
 	// A target that also goes with another is on record as a target.

@@ -49,6 +49,8 @@ type Impact struct {
 	Target snapshot.Object
 	// Along has its contents, its dependents at any depth, the volumes of claims, and what its controller removes.
 	Along []Casualty
+	// Detached has the dependents that stay, and lose an owner.
+	Detached []snapshot.Object
 	// ListErrors are the kinds that could not be searched for more.
 	ListErrors []kube.Gap
 	// Err says that the impact is unknown.
@@ -200,13 +202,21 @@ func (w *walk) expand(o snapshot.Object, orphans func(*kube.Object) bool) {
 		w.add(volumes.byClaim[o.UID], Owned)
 	}
 	if orphans(o.Object) {
+		w.impact.Detached = append(w.impact.Detached, index.Dependents(o.UID)...)
 		return
 	}
 	within := w.areaOf(o).namespace
 	w.add(slices.DeleteFunc(index.Dependents(o.UID), func(d snapshot.Object) bool {
 		// Kubernetes never collects what names a namespaced owner from outside any namespace, and collects at once
 		// what names it from another.
-		return o.Namespace != "" && d.Namespace != o.Namespace || w.hasLivingOwner(index, d, within, 0)
+		if o.Namespace != "" && d.Namespace != o.Namespace {
+			return true
+		}
+		stays := w.hasLivingOwner(index, d, within, 0)
+		if stays {
+			w.impact.Detached = append(w.impact.Detached, d)
+		}
+		return stays
 	}), Owned)
 }
 

@@ -104,6 +104,9 @@ type SweepSpec struct {
 	Wait *step.Duration `json:"wait,omitempty"`
 	// Force lets the policy's force rules act once the wait is over.
 	Force bool `json:"force,omitempty"`
+	// Backup says whether a run saves what it deletes and changes. The default is the policy's. It takes a controller
+	// that has a public key.
+	Backup *bool `json:"backup,omitempty"`
 
 	// Retries is how often the unfinished members of a run are tried again.
 	// +kubebuilder:validation:Minimum=0

@@ -27,6 +27,8 @@ const (
 	ConditionReady = "Ready"
 	// ConditionRunning is true while a run is under way.
 	ConditionRunning = "Running"
+	// ConditionBackup is true if runs save what they delete and change.
+	ConditionBackup = "Backup"
 )
 
 // Trigger is what started a run.

@@ -540,6 +540,11 @@ func (in *SweepSpec) DeepCopyInto(out *SweepSpec) {
 		*out = new(step.Duration)
 		**out = **in
 	}
+	if in.Backup != nil {
+		in, out := &in.Backup, &out.Backup
+		*out = new(bool)
+		**out = **in
+	}
 	if in.RetryInterval != nil {
 		in, out := &in.RetryInterval, &out.RetryInterval
 		*out = new(step.Duration)

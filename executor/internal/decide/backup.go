@@ -1,0 +1,29 @@
+package decide
+
+import (
+	"github.com/fleetsweep/fleetsweep/executor/backup"
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
+)
+
+// Targets returns what the steps were to delete or change when they were first looked at.
+func (s *Survey) Targets() (targets []snapshot.Object) {
+	for _, need := range s.access {
+		targets = append(targets, need.Objects...)
+	}
+	return targets
+}
+
+// irreversible says what no restore brings back once the objects are deleted.
+func (d *decider) irreversible(objects []snapshot.Object) (sentences []string) {
+	for _, o := range objects {
+		if backup.IrreversibleNeedsBody(o.Resource) {
+			var err error
+			o, err = d.view.Whole(o)
+			d.found.fail(err)
+		}
+		if sentence := backup.Irreversible(o.Object); sentence != "" && (len(sentences) == 0 || sentence != sentences[len(sentences)-1]) {
+			sentences = append(sentences, sentence)
+		}
+	}
+	return sentences
+}
