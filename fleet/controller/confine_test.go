@@ -28,6 +28,7 @@ func TestStepsOnTheHubMustNameTheirOwnNamespace(t *testing.T) {
 		`{"on": hub, unless: [{exists: ` + other + `}]}`:                        "unless[0].exists",
 		`{unless: [{"on": hub, exists: ` + other + `}]}`:                        "unless[0].exists",
 		`{unless: [{"on": hub, exists: ` + own + `, via: {namespace: other}}]}`: "unless[0].via.namespace",
+		`{removes: [{"on": hub, objects: ` + other + `}]}`:                      "removes[0].objects",
 		`{"on": hub, force: {first: [` + other + `]}}`:                          "force.first[0]",
 		`{"on": hub, force: {webhooks: [a]}}`:                                   "force.webhooks",
 	} {
