@@ -222,7 +222,11 @@ func (g *grants) searchOwned(s *step.Step, owners reach) {
 	for _, resource := range s.Owns {
 		g.read(Always, reach{on: owners.on, resource: resource, namespaces: owners.namespaces})
 	}
-	g.add(ForSearch, reach{on: owners.on, resource: everyResource, namespaces: owners.namespaces}, "list", "watch")
+	need := ForSearch
+	if s.Owns == nil && !step.IsPlainData(step.ParseResource(owners.resource)) {
+		need = Always
+	}
+	g.add(need, reach{on: owners.on, resource: everyResource, namespaces: owners.namespaces}, "list", "watch")
 }
 
 func (g *grants) force(s *step.Step, target reach) {

@@ -1,6 +1,7 @@
 package step
 
 import (
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
@@ -22,6 +23,11 @@ func CheckResource(name string) error { return names.Check(name) }
 // IsBuiltIn reports whether Kubernetes itself defines the resource.
 func IsBuiltIn(resource schema.GroupResource) bool {
 	return names.IsBuiltIn(resource.Group, resource.Resource)
+}
+
+// IsPlainData reports whether a resource only holds settings. No controller of Kubernetes gives such objects dependents.
+func IsPlainData(resource schema.GroupResource) bool {
+	return resource.Group == rbacv1.GroupName || resource.Group == "" && (resource.Resource == "configmaps" || resource.Resource == "secrets")
 }
 
 // Type returns the target's resource, with its version and kind where they are known without a cluster.

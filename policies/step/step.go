@@ -65,7 +65,7 @@ type Step struct {
 	// +optional
 	Keep []KeepMark `json:"keep,omitzero"`
 	// Owns lists the resources that the targets can own. Every kind is still searched for dependents, but
-	// only these block the step when they cannot be listed. Without it, every kind that the identity may list does.
+	// only these block the step when they cannot be listed. Without it, every kind does.
 	// +optional
 	Owns []string `json:"owns,omitzero"`
 

@@ -195,3 +195,19 @@ func TestThePrintedRolesReachNoFurtherThanThePolicy(t *testing.T) {
 		assert.Empty(t, m.Keys("pods"))
 	}
 }
+
+func TestOwnerIsBlockedWhereItsDependentsMayNotBeListed(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Secret", "default/precious", ruleKept+", "+ruleOwnedBy(s.add("Widget", "default/owner", "")))
+	s.hub.Register(s.member.Name, s.member.NewUser(
+		sandbox.Allow("get,list", "", "namespaces"), sandbox.Allow("get,list,watch,delete", "example.com", "widgets"),
+		sandbox.Allow("get", "apiextensions.k8s.io", "customresourcedefinitions")))
+
+	s.sweep(ruleDeleteWidgets).ends(result.Blocked)
+	assert.Empty(t, s.member.Audit().Of("delete", "").Strings())
+
+	s.member.Patch("secrets", "default/precious", `{"metadata": {"labels": null}}`)
+	s.sweepsUnderPrintedRoles(result.Deleted, s.policy(ruleDeleteWidgets))
+	assert.False(t, s.member.Exists("secrets", "default/precious"))
+}

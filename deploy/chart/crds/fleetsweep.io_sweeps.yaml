@@ -749,7 +749,7 @@ spec:
                         owns:
                           description: |-
                             Owns lists the resources that the targets can own. Every kind is still searched for dependents, but
-                            only these block the step when they cannot be listed. Without it, every kind that the identity may list does.
+                            only these block the step when they cannot be listed. Without it, every kind does.
                           items:
                             type: string
                           type: array

@@ -214,7 +214,8 @@ func (c *cascade) matters(gap kube.Gap, i *impact.Impact) bool {
 		return true
 	case c.step.Owns != nil, kube.StoresNothing(gap.Resource.Group):
 		return false
-	case kube.IsDenied(gap.Err): // The member's role decides how wide the search is.
+	case kube.IsDenied(gap.Err) && step.IsPlainData(i.Target.Resource.GroupResource()):
+		// To delete a ConfigMap must not take the right to read every Secret.
 		c.found.note("the search for dependents left out the kinds that this identity may not list")
 		return false
 	default:
