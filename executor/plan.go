@@ -41,7 +41,7 @@ func Plan(ctx context.Context, job Job) result.Cluster {
 		return planned.Outcome == result.ObjectPlanned && (o.Outcome == result.ObjectKept || o.Outcome == result.ObjectPending)
 	})
 	plan := sim.plan.Cluster()
-	end.Objects, end.Withheld = append(plan.Objects, left...), append(plan.Decisions, end.Withheld...)
+	end.Objects, end.Withheld = slices.Concat(plan.Objects, left), slices.Concat(plan.Decisions, end.Withheld)
 	end.planned = end.planned || job.Record.NeedsUndo()
 	ledger.Apply(result.Event{Leftovers: plan.Leftovers, Irreversible: plan.Irreversible})
 	return conclude(&job, ledger, end)

@@ -50,6 +50,8 @@ type Read struct {
 	Resource string
 	// Delete says that Resolve may make its objects targets, although Steps do not show that.
 	Delete bool
+	// Release says the same of a step that takes finalizers off.
+	Release bool
 }
 
 func (r *Rules) eligible(m Member, now time.Time) error {

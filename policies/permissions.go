@@ -83,6 +83,9 @@ func (g *grants) addRules(r *Rules) {
 			g.add(Always, all, "delete")
 			g.add(ForForce, all, "patch")
 		}
+		if read.Release {
+			g.add(Always, all, "patch")
+		}
 	}
 	for i := range r.Steps {
 		g.step(&r.Steps[i])

@@ -26,11 +26,8 @@ func vendorCleanup() policies.Definition {
 			return policies.Rules{
 				Steps:   v.steps(v.typicalRemains()),
 				Resolve: v.resolve,
-				Reads:   []policies.Read{{Resource: "*"}},
-				Remarks: []string{
-					"The steps list what each member has under the domains.",
-					"It needs patch on every resource whose objects have one of their finalizers.",
-				},
+				Reads:   []policies.Read{{Resource: "*", Delete: true, Release: true}},
+				Remarks: []string{"The steps list what each member has under the domains. That may be of any kind, so its role covers all."},
 			}, nil
 		},
 	}

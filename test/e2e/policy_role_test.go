@@ -101,6 +101,14 @@ func TestEveryBuiltInWorksUnderItsPrintedRoles(t *testing.T) {
 			f.sweepsUnderPrintedRoles(result.Deleted, policy)
 			assert.True(t, f.member.Gone("configmaps", "apps/old") && f.member.Gone("secrets", "apps/old"))
 		},
+		"vendor-cleanup": func(t *testing.T, policy string) {
+			s := newRuleScene(t, vendorCRDs[1])
+			s.member.Create(sandbox.NewObject("storage.example.com/v1", "Pool", "", "pool"))
+			s.add("Secret", "default/borrowed", ruleHeld)
+			s.sweepsUnderPrintedRoles(result.Deleted, policy, "--set", "domain=example.com")
+			assert.Empty(t, s.member.Keys(sandbox.CRDs))
+			assert.Empty(t, s.member.Get("secrets", "default/borrowed").GetFinalizers())
+		},
 		"flux-uninstall": func(t *testing.T, policy string) {
 			f := newFixture(t, 1)
 			m := f.member

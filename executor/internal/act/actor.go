@@ -165,11 +165,12 @@ func (a *Actor) writeOne(ctx context.Context, side step.Side, r *decide.Result, 
 		if r.At = time.Now(); a.hooks.Changed != nil && (r.Err == nil || kube.MaybeApplied(r.Err)) {
 			a.hooks.Changed()
 		}
-		if a.bypassIsPending(side, r.Err) {
+		switch {
+		case a.bypassIsPending(side, r.Err):
 			_ = kube.Sleep(ctx, 50*time.Millisecond)
-		} else if concernsOneObject(r.Err) {
+		case concernsOneObject(r.Err):
 			return nil
-		} else {
+		default:
 			return r.Err
 		}
 	}
