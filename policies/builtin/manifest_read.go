@@ -132,8 +132,9 @@ func (r *manifestReader) read(in io.Reader) error {
 	if r.bytes += int64(len(text)); r.bytes > manifestMaxBytes {
 		return fmt.Errorf("the manifest is larger than %d MiB: split it", manifestMaxBytes>>20)
 	}
-	// Files that were joined each bring their own byte-order mark.
-	return decodeManifest(strings.ReplaceAll(string(text), "\ufeff", ""), r.add)
+	// Files that were joined each bring their own byte-order mark. YAML ends a line at a lone CR too, but kubectl's
+	// decoder sees no --- after one, and would drop the other documents.
+	return decodeManifest(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(text)), r.add)
 }
 
 func (r *manifestReader) add(o *manifestObject) error {

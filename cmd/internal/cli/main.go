@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,7 +54,7 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 	root.SetOut(ignoreClosedPipe(streams.Out))
 	root.SetErr(ignoreClosedPipe(streams.Err))
 
-	err := root.ExecuteContext(ctx)
+	err := root.ExecuteContext(context.WithValue(ctx, typedArgsKey{}, args))
 	if err == nil {
 		return 0
 	}
@@ -67,6 +68,17 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 	}
 	printError(streams.Err, exit.Error())
 	return exit.code
+}
+
+type typedArgsKey struct{}
+
+// typedArgs returns the arguments as they were typed, without the name of cmd, which is a top-level command.
+func typedArgs(cmd *cobra.Command) []string {
+	args, _ := cmd.Context().Value(typedArgsKey{}).([]string)
+	if i := slices.Index(args, cmd.Name()); i >= 0 {
+		return slices.Concat(args[:i], args[i+1:])
+	}
+	return args
 }
 
 // printError indents all lines but the first, so that text from a cluster cannot pass for a message of its own.

@@ -18,13 +18,16 @@ func newPlanCommand(logs *logging) *cobra.Command {
 		Short: "Show what a policy would remove, and save that as a plan",
 		Long: `Show what a policy would remove, and save that as a plan. Nothing is written to any cluster.
 
-POLICY is the name of a built-in policy, or a YAML file. Choose members with one of
--l, --cluster, --clusters-from and --all; several of them intersect.`,
+POLICY is the name of a built-in policy, a YAML file, or - for stdin. Choose members with
+one of -l, --cluster, --clusters-from and --all; several of them intersect.`,
 		Example: `  # What would go from the trials that are older than two weeks?
   fleetsweep plan btp-cleanup --from kyma -n kcp-system --all --older-than 14d --report plan.json
 
   # Approve the members, whatever objects they have by tonight
   fleetsweep plan old-previews.yaml -l env=dev --pin clusters
+
+  # A policy that another program writes
+  envsubst < policy.tmpl | fleetsweep plan - -l env=dev
 
   # Exit 1 if there is anything to remove
   fleetsweep plan ttl-objects --all --fail-on planned`,

@@ -65,6 +65,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 		newPlanCommand(logs),
 		newApplyCommand(logs),
 		newRunCommand(logs),
+		newDeleteCommand(logs),
 		newRetryCommand(logs),
 		newRestoreCommand(logs),
 		newReportCommand(),

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
 func newRunCommand(logs *logging) *cobra.Command {
@@ -20,8 +21,8 @@ func newRunCommand(logs *logging) *cobra.Command {
 		Long: `Plan, show the plan, ask, and then remove what was shown. With --yes nothing is shown,
 so nothing is pinned: whatever the policy finds is removed.
 
-POLICY is the name of a built-in policy, or a YAML file. Choose members with one of
--l, --cluster, --clusters-from and --all; several of them intersect.`,
+POLICY is the name of a built-in policy, a YAML file, or - for stdin. Choose members with
+one of -l, --cluster, --clusters-from and --all; several of them intersect.`,
 		Example: `  # Clean one member, after a look at what would go
   fleetsweep run btp-cleanup --cluster trial-7
 
@@ -38,15 +39,7 @@ POLICY is the name of a built-in policy, or a YAML file. Choose members with one
 				return err
 			}
 			defer s.inventory.Close()
-			if err := s.checkConsent(); err != nil {
-				return err
-			}
-			if !s.yes {
-				return s.planAnd(planJob(selection, pin), func(plan *report.Report) error { return s.apply(plan) })
-			}
-			return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
-				return engine.Run(ctx, selection)
-			})
+			return s.run(selection, pin)
 		},
 	}
 	scope.add(cmd)
@@ -54,6 +47,19 @@ POLICY is the name of a built-in policy, or a YAML file. Choose members with one
 	s.addWriteFlags(cmd)
 	addPinFlag(cmd, &pin)
 	return cmd
+}
+
+// run removes what the policy finds: with --yes at once, and else once its plan has been confirmed.
+func (s *sweep) run(selection inventory.Selection, pin report.Pin) error {
+	if err := s.checkConsent(); err != nil {
+		return err
+	}
+	if !s.yes {
+		return s.planAnd(planJob(selection, pin), func(plan *report.Report) error { return s.apply(plan) })
+	}
+	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {
+		return engine.Run(ctx, selection)
+	})
 }
 
 // planAnd makes a plan, and hands it to apply if there is anything to do. It keeps the plan in the state folder, since

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -24,20 +25,43 @@ func (f *scopeFlags) add(cmd *cobra.Command) {
 	addSetFlag(cmd, &f.set)
 }
 
+var errStdinTwice = errors.New("stdin can be read only once, and --clusters-from - reads it too: put one of the two in a file")
+
 // open reads the policy and opens the inventory, which the caller closes. It sends no request.
-func (s *sweep) open(policy string, scope *scopeFlags) (selection inventory.Selection, err error) {
+func (s *sweep) open(policy string, scope *scopeFlags) (_ inventory.Selection, err error) {
+	if s.policy, err = scope.readPolicy(s.cmd, policy); err != nil {
+		return inventory.Selection{}, err
+	}
+	return s.openFleet(scope)
+}
+
+// readPolicy opens a built-in policy, a file or, for -, stdin.
+func (f *scopeFlags) readPolicy(cmd *cobra.Command, argument string) (policies.Policy, error) {
+	parameters, err := policies.ParseSet(f.set)
+	switch {
+	case err != nil:
+		return nil, err
+	case argument == "-" && f.members.named.file == "-":
+		return nil, errStdinTwice
+	case argument == "-":
+		return unlessInterrupted(cmd.Context(), func() (policies.Policy, error) {
+			return builtin.Catalog().OpenStdin(cmd.InOrStdin(), parameters)
+		})
+	}
+	policy, err := builtin.Catalog().Open(argument, parameters)
+	if err != nil {
+		return nil, notAPolicy(argument, err)
+	}
+	return policy, nil
+}
+
+// openFleet is open for a sweep that has its policy.
+func (s *sweep) openFleet(scope *scopeFlags) (selection inventory.Selection, err error) {
 	if selection, err = scope.members.read(s.cmd); err != nil {
 		return selection, err
 	}
 	if err = selection.Validate(); err != nil {
 		return selection, err
-	}
-	parameters, err := policies.ParseSet(scope.set)
-	if err != nil {
-		return selection, err
-	}
-	if s.policy, err = builtin.Catalog().Open(policy, parameters); err != nil {
-		return selection, notAPolicy(policy, err)
 	}
 	if s.options.Backup, err = s.backup.read(s.cmd); err != nil {
 		return selection, err

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
+	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// deletePolicyName is what reports call the policy that delete makes.
+const deletePolicyName = "delete"
+
+// deleteCommand is run, with a policy that is made from kubectl's words.
+type deleteCommand struct {
+	sweep
+	scope               scopeFlags
+	pin                 report.Pin
+	dryRun, printPolicy bool
+}
+
+func newDeleteCommand(logs *logging) *cobra.Command {
+	d := &deleteCommand{sweep: sweep{logs: logs}, pin: report.PinObjects}
+	cmd := &cobra.Command{
+		Use:   "delete [flags] -- (RESOURCE[,RESOURCE] [NAME...] | RESOURCE/NAME... | -f FILE)",
+		Short: "Delete objects that are named as for kubectl delete",
+		Long: `Delete objects without a policy file. Like run, it plans, shows the plan, asks, and then
+removes what was shown.
+
+Before --, the flags choose members, as for run. After --, the words choose objects, as for
+kubectl delete. A namespaced resource needs -n or -A: no namespace is assumed.
+
+After --:
+` + strings.TrimRight(new(objectWords).flags().FlagUsages(), "\n"),
+		Example: `  # Leaked ConfigMaps in one namespace of every dev member
+  fleetsweep delete -l env=dev -- configmaps -n team-a -l leak=true
+
+  # Two objects by name, on one member
+  fleetsweep delete --cluster trial-7 -- deploy/web svc/web -n shop
+
+  # Save a plan for old jobs in every namespace, and change nothing
+  fleetsweep delete --all --dry-run --report plan.json -- jobs -A --older-than 30d
+
+  # Free objects whose controller is gone
+  fleetsweep delete --all --force --wait 30s -- widgets.example.com -A --all --finalizer example.com/cleanup
+
+  # Start a policy file
+  fleetsweep delete --print-policy -- -f app.yaml -n shop > app-policy.yaml`,
+		ValidArgsFunction: completeObjectWords,
+		RunE:              func(*cobra.Command, []string) error { return d.start() },
+	}
+	d.scope.source.add(cmd)
+	d.scope.members.add(cmd, &d.scope.source)
+	d.add(cmd)
+	d.addWriteFlags(cmd)
+	addPinFlag(cmd, &d.pin)
+	cmd.Flags().BoolVar(&d.dryRun, "dry-run", false, "save and show the plan, and change nothing")
+	cmd.Flags().BoolVar(&d.printPolicy, "print-policy", false, "print the words as a policy file, and contact no cluster")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			if misplaced := newDeleteLine(cmd, typedArgs(cmd)).checkSides(); misplaced != nil {
+				return misplaced
+			}
+		}
+		return usageError(cmd, err)
+	})
+	return cmd
+}
+
+func (d *deleteCommand) start() error {
+	line := newDeleteLine(d.cmd, typedArgs(d.cmd))
+	words, err := line.parse()
+	if err != nil {
+		return err
+	}
+	if words.readsStdin() && d.scope.members.named.file == "-" {
+		return errStdinTwice
+	}
+	steps, err := unlessInterrupted(d.cmd.Context(), func() ([]step.Step, error) { return words.steps(d.cmd.InOrStdin()) })
+	if err != nil {
+		return err
+	}
+	if d.printPolicy {
+		return writePolicyFile(d.cmd.OutOrStdout(), deletePolicyName, steps)
+	}
+	if d.policy, err = policies.FromSteps(deletePolicyName, steps); err != nil {
+		return err
+	}
+	selection, err := d.openFleet(&d.scope)
+	if err != nil {
+		return err
+	}
+	defer d.inventory.Close()
+	if d.options.Force && len(words.finalizers) == 0 {
+		zerolog.Ctx(d.cmd.Context()).Warn().Msg("--force will remove no finalizer: name those that may go with --finalizer, after --.")
+	}
+	if d.dryRun {
+		return d.carryOut(planJob(selection, d.pin))
+	}
+	return d.run(selection, d.pin)
+}
+
+func writePolicyFile(w io.Writer, name string, steps []step.Step) error {
+	document := policies.Document{APIVersion: policies.APIVersion, Kind: policies.Kind, Metadata: policies.Metadata{Name: name}}
+	for _, s := range steps {
+		document.Spec.Steps = append(document.Spec.Steps, policies.Entry{Step: s})
+	}
+	var text strings.Builder
+	if err := render.Data(&text, document, render.FormatYAML); err != nil {
+		return err
+	}
+	// In a policy file, ${ starts a parameter.
+	_, err := io.WriteString(w, strings.ReplaceAll(text.String(), "${", "$${"))
+	return err
+}
