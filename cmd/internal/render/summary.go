@@ -74,7 +74,7 @@ func (v *view) sections() []section {
 		// First what is lost for good, forced or stripped,
 		v.irreversibleSection(), forced, v.leftSection(),
 		// then the members that differ from the rest,
-		unfinished, differing,
+		unfinished, differing, v.terminatingSection(),
 		// and then the totals.
 		v.effectSection(string(step.Delete), result.StepCreate, result.StepRevert), v.effectSection(verbCascade), v.effectSection(string(step.Mark)),
 		v.effectSection(verbKeep), usual, finished, notes,

@@ -38,6 +38,8 @@ type survey struct {
 	effects  tally[effect]
 	forcing  forceSurvey
 	left     orphanSurvey
+	// terminating counts the targets of a plan that are terminating already.
+	terminating tally[result.Cause]
 }
 
 func (v *view) takeSurvey() {
@@ -64,6 +66,7 @@ func (v *view) takeSurvey() {
 		v.members = append(v.members, m)
 		v.accounts.add(c.Labels)
 		v.countForce(c)
+		v.countTerminating(c)
 		m.hasOrphans = v.left.add(c, v.orphansOf(c))
 		m.forcedAt = timesOfForce(c)
 	}
