@@ -39,6 +39,7 @@ var workloads = []workload{
 	{"backup/memory", "200 and 2,000 large objects, deleted and restored", backupMemory},
 	{"commands/delete", "delete on 300 members, with 3 ConfigMaps each", deleteFleet},
 	{"commands/engine", "clusters, plan, apply, retry and the Go API, on a small and a large fleet", engineCommands},
+	{"commands/diagnose", "diagnose on 300 members that each have a stuck object", diagnoseFleet},
 	{"commands/hub", "the same sweep through the hub and through the command line", hubAgainstCLI},
 	{"commands/report", "each report format, on a small and a large report", reportFormats},
 }

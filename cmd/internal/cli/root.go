@@ -62,6 +62,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 
 	root.AddCommand(
 		newClustersCommand(),
+		newDiagnoseCommand(),
 		newPlanCommand(logs),
 		newApplyCommand(logs),
 		newRunCommand(logs),

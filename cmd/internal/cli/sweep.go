@@ -39,8 +39,10 @@ type sweep struct {
 type job func(context.Context, *fleet.Engine) (*report.Report, error)
 
 // checkReportPath refuses a path that is taken, before the user is asked to confirm.
-func (s *sweep) checkReportPath() error {
-	if path := s.options.ReportPath; path != "" {
+func (s *sweep) checkReportPath() error { return refuseExistingReport(s.options.ReportPath) }
+
+func refuseExistingReport(path string) error {
+	if path != "" {
 		if _, err := os.Lstat(path); err == nil {
 			return fmt.Errorf("%s exists, and a report is never overwritten: give --report another name", path)
 		}
