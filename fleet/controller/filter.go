@@ -72,7 +72,7 @@ func (f *namespaceFilter) route(method, path string) (string, bool) {
 		return root + "/namespaces/" + f.namespace + "/" + below[0], true
 	default:
 		isCRD := root == "/apis/apiextensions.k8s.io/v1" && len(below) == 2 && below[0] == "customresourcedefinitions"
-		return path, isCRD || path == "/api/v1/namespaces/kube-system"
+		return path, isCRD || path == "/api/v1/namespaces/kube-system" || path == "/api/v1/namespaces/"+f.namespace
 	}
 }
 

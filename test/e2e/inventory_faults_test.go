@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,7 +134,7 @@ func TestClosedPipeStopsNoRun(t *testing.T) {
 	defer writer.Close()
 	exitCode := func(args ...string) int {
 		cmd := exec.CommandContext(t.Context(), f.cli.Program, args...)
-		cmd.Env, cmd.Stdout, cmd.Stderr = f.cli.Env, writer, writer
+		cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(f.cli.Env, []string{"HOME=" + f.cli.Home}), writer, writer
 		if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 			require.NoError(t, err)
 		}

@@ -58,10 +58,11 @@ metadata:
   labels:
     {{- include "fleetsweep.labels" . | nindent 4 }}
 rules:
-  # Its UID is the hub's ID, by which a member that is the hub is skipped.
+  # The UID of kube-system is the hub's ID, by which a member that is the hub is skipped.
+  # A keep mark on the release's namespace protects the objects in it from steps on the hub.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [kube-system]
+    resourceNames: [kube-system, {{ .Release.Namespace | quote }}]
     verbs: [get]
   {{- if or (has "kyma" $sources) (has "capi" $sources) }}
   # A kind counts as absent only when its CRD is.
