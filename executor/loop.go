@@ -26,6 +26,8 @@ type performer interface {
 	Track(context.Context, decide.Track) error
 	Delete(context.Context, decide.Delete) ([]decide.Result, error)
 	Patch(context.Context, decide.Patch) ([]decide.Result, error)
+	Create(context.Context, decide.Create) error
+	Record(context.Context, decide.Record) error
 	Bypass(context.Context, decide.Bypass) error
 	Restore(context.Context, step.Side) error
 	Wait(context.Context, decide.Wait) (gone []types.UID, err error)
@@ -108,6 +110,10 @@ func (l *loop) perform(ctx context.Context, action decide.Action) (goOn bool, er
 			return false, err
 		}
 		return l.perform(ctx, l.state.PauseAfter(a, l.performer.Now()))
+	case decide.Create:
+		err = l.performer.Create(ctx, a)
+	case decide.Record:
+		err = l.performer.Record(ctx, a)
 	case decide.Bypass:
 		err = l.performer.Bypass(ctx, a)
 		l.state.Bypassed(a)

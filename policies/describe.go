@@ -36,7 +36,7 @@ func (c *Catalog) Describe(nameOrFile string, set map[string]string) (*Descripti
 		filled, lacksFile := Values{}, false
 		maps.Copy(filled, set)
 		for _, p := range parameters {
-			if _, isSet := set[p.Name]; !isSet && p.Required() {
+			if _, isSet := set[p.Name]; !isSet && p.Required() && set[p.OrElse] == "" {
 				filled[p.Name], lacksFile = p.standIn(), lacksFile || p.Type == Path
 				d.Unset, standIns = append(d.Unset, p.Name), append(standIns, p.Name+"="+p.standIn())
 			}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // key is a field of a struct, as a policy file spells it.
@@ -20,8 +22,9 @@ func keysOf(t reflect.Type) []key {
 	var keys []key
 	for _, f := range reflect.VisibleFields(t) {
 		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
+		builtInOnly := t == reflect.TypeFor[Entry]() && slices.Contains(step.BuiltInOnly, name)
 		// A step's params come from the policy's parameters, and its now from the run.
-		if name != "" && name != "-" && name != "params" && name != "now" {
+		if name != "" && name != "-" && !builtInOnly && name != "params" && name != "now" {
 			keys = append(keys, key{name: name, index: f.Index, required: option == "", mayBeEmpty: option == "omitzero"})
 		}
 	}

@@ -51,6 +51,8 @@ type Parameter struct {
 	OneOf []string `json:"oneOf,omitempty"`
 	// Optional lets a built-in policy's parameter stay unset.
 	Optional bool `json:"-"`
+	// OrElse names a parameter of a built-in policy that may be set instead of this required one.
+	OrElse string `json:"-"`
 	// Check is a built-in policy's own test of a value.
 	Check func(value string) error `json:"-"`
 }
@@ -152,6 +154,9 @@ func bind(parameters []Parameter, set map[string]string) (Values, error) {
 		switch {
 		case isSet:
 			values[p.Name] = value
+		case set[p.OrElse] != "":
+		case p.OrElse != "":
+			return nil, fmt.Errorf("give --set %s=VALUE or --set %s=VALUE, or one of them under set", p.Name, p.OrElse)
 		case p.Required():
 			return nil, fmt.Errorf("parameter %s has no default: give it with --set %[1]s=VALUE, or under set", p.Name)
 		case p.Default != "":

@@ -40,6 +40,11 @@ func validateSteps(steps []step.Step) error {
 	if len(steps) == 0 {
 		return errors.New("there are no steps")
 	}
+	for i := range steps {
+		if len(steps[i].Create) > 0 {
+			return field.Forbidden(field.NewPath("steps").Index(i).Child("create"), "only a built-in policy can create objects")
+		}
+	}
 	return step.Validate(steps, field.NewPath("steps")).ToAggregate()
 }
 

@@ -10,6 +10,7 @@ func Catalog() *policies.Catalog {
 		ocmUnjoin(),
 		karmadaUnjoin(),
 		manifestUninstall(),
+		helmUninstall(),
 		fluxUninstall(),
 		trialDecommission(),
 		ttlObjects(),

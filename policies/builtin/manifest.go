@@ -76,6 +76,7 @@ func readManifestOwner(text string) (*identity, error) {
 
 func buildManifest(values policies.Values, source string) (policies.Rules, error) {
 	m := &manifest{namespace: values["namespace"], removal: newRemoval(values)}
+	m.removal.Advice["recreated"] = "run again with --set owner=RESOURCE/NAMESPACE/NAME, if that object applies the manifest"
 	if err := json.Unmarshal([]byte(source), m); err != nil || len(m.Objects) == 0 {
 		return policies.Rules{}, errors.New("the saved manifest is damaged: make a new plan")
 	}

@@ -35,8 +35,12 @@ type manifestObject struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name      string `json:"name"`
-		Namespace string `json:"namespace"`
+		Name         string `json:"name"`
+		GenerateName string `json:"generateName"`
+		Namespace    string `json:"namespace"`
+		Annotations  struct {
+			ResourcePolicy json.RawMessage `json:"helm.sh/resource-policy"`
+		} `json:"annotations"`
 	} `json:"metadata"`
 	Items json.RawMessage `json:"items"`
 }

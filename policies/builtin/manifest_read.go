@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // Limits on a manifest, all its files together.
@@ -174,6 +176,13 @@ func (id identity) check() error {
 		return fmt.Errorf("%q is not the name of an object: if this is a template, render it first", id.Name)
 	case id.Namespace != "" && len(validation.IsDNS1123Label(id.Namespace)) > 0:
 		return fmt.Errorf("%q is not the name of a namespace: if this is a template, render it first", id.Namespace)
+	}
+	// No object of a built-in kind could have some names, and so this one would pass for one that is gone.
+	target := step.Target{Resource: guessResource(id).String(), Names: []string{id.Name}}
+	if resource := step.ParseResource(target.Resource); step.IsBuiltIn(resource) {
+		if errs := new(step.Step{Name: "manifest", Delete: []step.Target{target}}).Validate(nil); len(errs) > 0 {
+			return fmt.Errorf("%s %q: %s", id.Kind, id.Name, errs[0].Detail)
+		}
 	}
 	return nil
 }

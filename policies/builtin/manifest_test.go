@@ -72,6 +72,7 @@ func TestBadManifestIsRefusedWithItsPlace(t *testing.T) {
 		"has no metadata.name":                       "apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-}\n",
 		"render it first":                            "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: '${NS}'}\n",
 		"kustomize build":                            "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
+		"no object of this kind can":                 "apiVersion: v1\nkind: Pod\nmetadata: {name: My Pod}\n",
 		"must be a list":                             "apiVersion: v1\nkind: List\nitems: 3\n",
 		"at most 512 characters":                     "apiVersion: v1\nkind: Pod\nmetadata: {name: " + strings.Repeat("a", 513) + "}\n",
 		"more than 20000 objects":                    strings.Repeat(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}`, 20_001),

@@ -33,9 +33,10 @@ const (
 	Delete  Verb = "delete"
 	Release Verb = "release"
 	Mark    Verb = "mark"
+	Create  Verb = "create"
 )
 
-// Step does one thing to a set of objects. Exactly one of Delete, Release and Mark is set.
+// Step does one thing to a set of objects. Exactly one of Delete, Release, Mark and Create is set.
 // +kubebuilder:object:generate=true
 type Step struct {
 	// Name identifies the step in reports. It is unique within a policy.
@@ -49,6 +50,8 @@ type Step struct {
 	Release []Target `json:"release,omitempty"`
 	// Mark sets Labels and Annotations on its targets.
 	Mark []Target `json:"mark,omitempty"`
+	// Create creates objects, one after the other and once. Only a built-in policy can have it.
+	Create []Creation `json:"create,omitempty"`
 
 	// Finalizers are the names, or patterns with *, that Release removes. A pattern has the same limits as under Force.
 	Finalizers []string `json:"finalizers,omitempty"`
@@ -72,6 +75,18 @@ type Step struct {
 	// Removes lists what the targets' controller deletes by itself when they go. It is planned, checked against keep
 	// marks and pinned like their dependents.
 	Removes []Removal `json:"removes,omitempty"`
+	// Contents, if set, is all that a target namespace may hold, besides what Kubernetes makes by itself. A namespace
+	// with anything else is kept. Only a built-in policy can have it.
+	// +optional
+	Contents []Target `json:"contents,omitzero"`
+	// RetryDenied sends a write that a webhook has denied again whenever the run has removed something else.
+	RetryDenied bool `json:"retryDenied,omitempty"`
+	// IncludeRecreated counts a target as planned if it has taken the place of a planned object that the run deleted.
+	IncludeRecreated bool `json:"includeRecreated,omitempty"`
+
+	// Advice has, for some causes, the way out in terms of the policy's own parameters. Only a built-in policy can have it.
+	Advice map[string]string `json:"advice,omitempty"`
+
 	// Wait is how long an object may take to go. The default is 5m.
 	Wait *Duration `json:"wait,omitempty"`
 	// Settle is how long deleted objects must stay away before the last check. The default is 250ms.
@@ -113,6 +128,9 @@ type Leftover struct {
 	Reason string `json:"reason"`
 }
 
+// BuiltInOnly lists the keys of a step that a policy file or a Sweep cannot have.
+var BuiltInOnly = []string{"create", "contents", "advice"}
+
 // Side returns the cluster that the step acts on.
 func (s *Step) Side() Side {
 	if s.On == "" {
@@ -124,6 +142,8 @@ func (s *Step) Side() Side {
 // Action returns the step's verb and its targets.
 func (s *Step) Action() (Verb, []Target) {
 	switch {
+	case len(s.Create) > 0:
+		return Create, nil
 	case len(s.Release) > 0:
 		return Release, s.Release
 	case len(s.Mark) > 0:

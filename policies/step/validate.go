@@ -65,12 +65,18 @@ func (v *validator) step(s *Step, path *field.Path) {
 	oneOf(v, s.On, path.Child("on"), Member, Hub)
 
 	verb, targets := s.Action()
-	v.require(len(targets) > 0, path, "a step needs targets under delete, release or mark")
+	v.require(len(targets)+len(s.Create) > 0, path, "a step needs targets under delete, release or mark")
 	v.forbid(len(s.Delete)+len(s.Release)+len(s.Mark) > len(targets), path, "a step has only one of delete, release and mark")
 	for i := range targets {
 		v.target(&targets[i], path.Child(string(verb)).Index(i))
 	}
 
+	for i := range s.Create {
+		v.creation(&s.Create[i], path.Child("create").Index(i))
+	}
+	for i := range s.Contents {
+		v.target(&s.Contents[i], path.Child("contents").Index(i))
+	}
 	v.require(verb != Release || len(s.Finalizers) > 0, path.Child("finalizers"), "name the finalizers to release")
 	v.forbid(verb != Release && s.Finalizers != nil, path.Child("finalizers"), "goes with release; for delete, use force.finalizers")
 	v.names(s.Finalizers, path.Child("finalizers"))

@@ -154,6 +154,11 @@ func (in *Step) DeepCopyInto(out *Step) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Create != nil {
+		in, out := &in.Create, &out.Create
+		*out = make([]Creation, len(*in))
+		copy(*out, *in)
+	}
 	if in.Finalizers != nil {
 		in, out := &in.Finalizers, &out.Finalizers
 		*out = make([]string, len(*in))
@@ -195,6 +200,20 @@ func (in *Step) DeepCopyInto(out *Step) {
 		*out = make([]Removal, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Contents != nil {
+		in, out := &in.Contents, &out.Contents
+		*out = make([]Target, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Advice != nil {
+		in, out := &in.Advice, &out.Advice
+		*out = make(map[string]string, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
 		}
 	}
 	if in.Wait != nil {

@@ -44,11 +44,15 @@ spec:
 {apiVersion: v1, kind: Service, spec: {clusterIP: None, ports: [{port: 80}]}}
 `
 
+func (l *lab) installKinds(c *sandbox.Cluster) {
+	for i := range l.size(100, 1) {
+		c.Install(sandbox.CRD{Name: fmt.Sprintf("kind%ds.group%d.example.com", i, i/5), Kind: fmt.Sprintf("Kind%d", i)})
+	}
+}
+
 // crowd gives the server what a cluster in use has beside the targets: other kinds, and apps in every namespace.
 func (s *btpServer) crowd() {
-	for i := range s.lab.size(100, 1) {
-		s.Install(sandbox.CRD{Name: fmt.Sprintf("kind%ds.group%d.example.com", i, i/5), Kind: fmt.Sprintf("Kind%d", i)})
-	}
+	s.lab.installKinds(s.Cluster)
 	app := sandbox.Parse(s.lab, appManifest)
 	spec := func(path ...string) any {
 		value, _, err := unstructured.NestedFieldNoCopy(app[0].Object, path...)

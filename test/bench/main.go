@@ -32,6 +32,7 @@ var workloads = []workload{
 	{"policy/ocm", "ocm-unjoin, with its namespace and operator", ocmPolicy},
 	{"policy/karmada", "karmada-unjoin of 50 dead members, with 4 Works each", karmadaPolicy},
 	{"policy/manifest", "manifest-uninstall of 200 objects", manifestPolicy},
+	{"policy/helm", "helm-uninstall of 8 and of 200 objects, also among 100 more kinds", helmPolicy},
 	{"policy/trial-decommission", "a trial with Flux and 10 namespaces of BTP objects, workloads and load balancers", trialDecommission},
 	{"policy/ttl-objects", "200 expired objects among 400", ttlObjects},
 	{"backup/delete", "40 and 1,000 objects, deleted with a backup and without", backupCost},

@@ -3,9 +3,12 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
@@ -170,4 +173,60 @@ func TestManifestUninstallTakesTheWebhooksThatItsOperatorRegistered(t *testing.T
 	assert.Equal(t, []string{"theirs"}, m.Keys("validatingwebhookconfigurations"))
 	assert.Empty(t, m.Keys(sandbox.CRDs))
 	assertWritesInOrder(t, m.Audit(), "delete validatingwebhookconfigurations secrets", "delete services default/operator")
+}
+
+// The operator's webhook lets a pool go only once its volumes have, and no field says so. Its operator puts back its
+// default object and its webhook as long as it runs.
+func TestManifestUninstallOutlastsWhatItsOperatorRefusesAndPutsBack(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	const held = "finalizers: [" + manifestCleanup + "]"
+	defaults, registered := gadget("name: defaults", ""), registeredWebhook("secrets", "operator", "", "secrets", "CREATE")
+	manifest := manifestGadgetCRD + manifestOperator + manifestService + gadget("name: pool, "+held, "") + gadget("name: volume, "+held, "") + defaults
+	m.Apply(manifest + registered)
+	manifest += "---\n{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: review}}\n"
+	m.AddWebhook(sandbox.Webhook{Name: "review", Resource: manifestGadgets, Operations: "DELETE", Deny: func(r *admissionv1.AdmissionRequest) string {
+		if r.Name == "pool" && !m.Gone(manifestGadgets, "default/volume") {
+			return "the pool has volumes"
+		}
+		return ""
+	}})
+	m.Operate(sandbox.Operator{Resource: manifestGadgets, Finalizer: manifestCleanup, Delay: 100 * time.Millisecond})
+	var putBack sync.Once
+	f.hub.Register(m.Name, m.Link(func(x *sandbox.Exchange) {
+		if x.Is("delete", "deployments") {
+			putBack.Do(func() {
+				m.Apply(defaults)
+				m.WaitGone("validatingwebhookconfigurations", "secrets")
+				m.Apply(registered)
+			})
+		}
+	}).Access)
+
+	f.uninstallManifest(manifest).goesAsPlanned(result.Deleted)
+
+	assert.Len(t, m.Audit().Succeeded().Of("delete", "gadgets"), 4)
+	assert.Empty(t, m.Keys("validatingwebhookconfigurations"))
+	assert.Empty(t, m.Keys(sandbox.CRDs))
+}
+
+// Each cause names a parameter of this policy, and setting it gets further.
+func TestManifestUninstallAdviceLeadsOut(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	manifest := manifestService + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, finalizers: [other.io/backup]}}\n"
+	shared := registeredWebhook("shared", "operator", "", "limitranges", "CREATE")
+	m.Apply(manifest + strings.Replace(shared, "{name: shared}", "{name: shared, annotations: {meta.helm.sh/release-name: other}}", 1))
+	m.AddWebhook(sandbox.Webhook{Name: "theirs", Resource: "configmaps", Operations: "DELETE"})
+	uninstall := f.uninstallManifest(manifest, "--force", "--wait", "0s")
+
+	assert.Contains(t, uninstall.ends(result.Stuck).Message, "--set webhooks=")
+	assert.Contains(t, uninstall.ends(result.Stuck, "--set", "webhooks=theirs").Message, "--set finalizers=")
+	message := uninstall.ends(result.Blocked, "--set", "webhooks=theirs", "--set", "finalizers=other.io/backup").Message
+	assert.Contains(t, message, "ValidatingWebhookConfiguration shared")
+	assert.Contains(t, message, "delete it or point it elsewhere")
+	m.Delete("validatingwebhookconfigurations", "shared")
+	uninstall.ends(result.Deleted)
 }

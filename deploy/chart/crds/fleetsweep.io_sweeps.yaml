@@ -228,6 +228,7 @@ spec:
                     enum:
                     - btp-cleanup
                     - flux-uninstall
+                    - helm-uninstall
                     - ocm-unjoin
                     - trial-decommission
                     - ttl-objects
@@ -244,7 +245,7 @@ spec:
                       and includes.
                     items:
                       description: Step does one thing to a set of objects. Exactly
-                        one of Delete, Release and Mark is set.
+                        one of Delete, Release, Mark and Create is set.
                       properties:
                         annotations:
                           additionalProperties:
@@ -537,6 +538,11 @@ spec:
                         ifNothingKept:
                           description: IfNothingKept leaves the step out when an earlier
                             one kept an object.
+                          type: boolean
+                        includeRecreated:
+                          description: IncludeRecreated counts a target as planned
+                            if it has taken the place of a planned object that the
+                            run deleted.
                           type: boolean
                         keep:
                           description: Keep replaces the default keep marks. An empty
@@ -1013,6 +1019,10 @@ spec:
                             - objects
                             type: object
                           type: array
+                        retryDenied:
+                          description: RetryDenied sends a write that a webhook has
+                            denied again whenever the run has removed something else.
+                          type: boolean
                         settle:
                           description: Settle is how long deleted objects must stay
                             away before the last check. The default is 250ms.

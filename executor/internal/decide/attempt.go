@@ -22,6 +22,8 @@ const (
 type attempt struct {
 	// since is when the first write was answered, and deleted when the server last accepted a delete.
 	since, deleted time.Time
+	// last is when the last write was answered.
+	last time.Time
 	// tries counts the writes, and forces the force patches among them, since the last bypass.
 	tries, forces int
 	// passed counts the writes that the server accepted.
@@ -43,7 +45,7 @@ func (a *attempt) note(r Result) {
 	if a.tries++; a.since.IsZero() {
 		a.since = r.At
 	}
-	a.refusal, a.gone = r.Err, r.Gone
+	a.refusal, a.gone, a.last = r.Err, r.Gone, r.At
 	switch {
 	case r.Err == nil:
 		a.passed++
@@ -68,6 +70,17 @@ func (a *attempt) worthTrying(s *Step, now time.Time) bool {
 		mayPass := kube.IsChanged(a.refusal) || failedWebhook(a.refusal) != "" && !s.IsFollower()
 		return mayPass && now.Sub(a.since) < s.wait
 	}
+}
+
+// denialMayLapse reports whether a denied write is worth sending again, because its cause may have been an object that the
+// run has removed since, or so shortly before that the webhook had not noticed.
+func (s *State) denialMayLapse(at *Step, a *attempt) bool {
+	admission, byAdmission := kube.AsAdmission(a.lastRefusal())
+	return at.RetryDenied && byAdmission && admission.Denied && a.last.Before(s.denialsFinalAt())
+}
+
+func (s *State) denialsFinalAt() time.Time {
+	return latest(s.lastEnded, s.lastCollected).Add(controllerGrace)
 }
 
 func (a *attempt) retriesAtOnce() bool { return kube.IsChanged(a.refusal) && a.tries < minTries }

@@ -88,7 +88,7 @@ func (c *cascade) obstacle(t target, i *impact.Impact) *reason {
 	}
 	itself := t
 	itself.Object = i.Target
-	if why := c.stays(itself); why != nil {
+	if why := cmp.Or(c.stays(itself), c.tenants(i)); why != nil {
 		return why
 	}
 	for _, along := range i.Along {
@@ -133,6 +133,28 @@ func (c *cascade) stays(t target) *reason {
 	}
 }
 
+// tenants keeps a namespace that holds more than the step expects. What has a keep mark is left to block it.
+func (c *cascade) tenants(i *impact.Impact) *reason {
+	if c.step.Contents == nil || !i.Target.Resource.Is(kube.Namespaces) || i.Target.Terminating() {
+		return nil
+	}
+	var tenants []snapshot.Object
+	for _, o := range i.Along {
+		expected := slices.ContainsFunc(c.step.contents, func(sel *selector) bool {
+			matches, _ := sel.matches(o.Object, c.view.Skew(o.Source))
+			return matches && c.isOf(sel, o.Object)
+		})
+		if o.Link == impact.Contained && !expected && !o.IsIncidental() && !o.Terminating() && !c.graph.Goes(o.UID) &&
+			keepMark(c.decider, c.step, target{Object: o.Object}) == nil {
+			tenants = append(tenants, o.Object)
+		}
+	}
+	if len(tenants) == 0 {
+		return nil
+	}
+	return keptf(result.CausePolicy, "it also holds %s; delete or move that first", diagnose.Enumerate(tenants))
+}
+
 // excepted holds what a target's own exceptions take out of its selection.
 func excepted(t, along target) *reason {
 	sel := t.selector
@@ -164,7 +186,8 @@ func (c *cascade) crdInstances(t target, o snapshot.Object) *reason {
 	case instances.Err != nil:
 		return c.unjudged("", "what would go with it cannot be seen", instances.Err)
 	case len(instances.Items) > 0:
-		return blockedf(result.CauseCRDInstances, "%s still has %s; delete those first", subject, diagnose.Enumerate(instances.Items))
+		return blockedf(result.CauseCRDInstances, "%s still has %s; delete those first%s",
+			subject, diagnose.Enumerate(instances.Items), c.step.orElse(result.CauseCRDInstances, ""))
 	default:
 		return nil
 	}
@@ -182,7 +205,8 @@ func (c *cascade) breaks(i *impact.Impact) *reason {
 		if b.Pods {
 			what = "the last Pod of " + what
 		}
-		return blockedf(result.CauseBackend, "%s would go, but %s stays and calls it; delete that in this step or an earlier one", what, b.Object)
+		return blockedf(result.CauseBackend, "%s would go, but %s stays and calls it; %s",
+			what, b.Object, cmp.Or(c.step.Advice[string(result.CauseBackend)], "delete that in this step or an earlier one"))
 	}
 	if err != nil && (c.step.Owns == nil || holdsNamespace(i) || !kube.IsDenied(err)) {
 		return c.unjudged("", "what depends on it cannot be seen", err)

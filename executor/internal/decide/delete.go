@@ -24,7 +24,7 @@ func (d *decider) split(s *Step, targets []target, needsWrite func(target) bool)
 		a := d.state.steps[s].attempts[t.UID]
 		if needsWrite(t) {
 			// A patch that was accepted and is needed again counts as a new round, which has its own limit.
-			if a.worthTrying(s, d.now) || s.Verb != step.Delete && a.lastRefusal() == nil {
+			if a.worthTrying(s, d.now) || d.state.denialMayLapse(s, a) || s.Verb != step.Delete && a.lastRefusal() == nil {
 				p.due = append(p.due, t)
 			} else {
 				p.overdue = append(p.overdue, t)

@@ -85,6 +85,14 @@ func (d *decider) giveUpOnContents(s *Step, namespace target) *reason {
 	return nil
 }
 
+// orElse returns the policy's way out of a cause, or else the general one, to go at the end of other advice.
+func (s *Step) orElse(cause result.Cause, general string) string {
+	if advice := cmp.Or(s.Advice[string(cause)], general); advice != "" {
+		return ", or " + advice
+	}
+	return ""
+}
+
 // advise adds to a diagnosis what the step's force rules can do about it, and reports whether force would help.
 func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 	switch {
@@ -97,16 +105,16 @@ func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 		case forceHelps && !d.Force:
 			found.Advice += ", or retry with --force to bypass it"
 		default:
-			found.Advice += ", or name it under force.webhooks"
+			found.Advice += s.orElse(result.CauseWebhookDead, "name it under force.webhooks")
 		}
 	case found.Finalizers == nil:
 		return found.Undeleted && s.Force != nil
 	case len(s.Forceable(found.Holder.Object)) > 0 && !d.Force:
 		found.Advice = "repair the operator, or retry with --force"
 	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
-		found.Advice += ", or give its exact name under force.finalizers, since no pattern covers it"
+		found.Advice += s.orElse(result.CauseFinalizer, "give its exact name under force.finalizers") + ", since no pattern covers it"
 	default:
-		found.Advice += ", or name it under force.finalizers"
+		found.Advice += s.orElse(result.CauseFinalizer, "name it under force.finalizers")
 	}
 	return forceHelps
 }

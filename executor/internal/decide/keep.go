@@ -5,7 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -149,27 +148,18 @@ func systemNamespace(_ *decider, s *Step, t target) *reason {
 
 // unplanned says whether pinning rules an object out.
 func (d *decider) unplanned(s *Step, t target) *reason {
-	if !d.PinObjects || d.approved.Has(t.UID) || s.Verb != step.Delete && d.editable.Has(t.UID) || t.selector == nil && isIncidental(t.Object.Object) {
+	if !d.PinObjects || d.approved.Has(t.UID) || s.Verb != step.Delete && d.editable.Has(t.UID) || t.selector == nil && t.IsIncidental() || d.isExpected(s, t) {
 		return nil
 	}
 	return &reason{result.ObjectUnplanned, result.CauseUnplanned, "it is not in the approved plan; make a new plan to include it"}
 }
 
-// remade are the resources whose objects Kubernetes' own controllers make and replace, and that hold no data.
-var remade = []string{"pods", "replicasets", "jobs", "controllerrevisions", "endpointslices"}
-
-// isIncidental reports whether such an object comes and goes by itself, so that no plan could list it.
-func isIncidental(o *kube.Object) bool {
-	ownedByPods := len(o.OwnerReferences) > 0 && !slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.APIVersion != impact.Pods.Version || owner.Kind != impact.Pods.Kind
-	})
-	switch name := o.Resource.Name; {
-	case o.Resource.Is(impact.Claims), o.Resource.Is(impact.Volumes):
-		return false
-	case ownedByPods || !o.Resource.IsBuiltIn():
-		return ownedByPods
-	default:
-		return slices.Contains(remade, name) && metav1.GetControllerOfNoCopy(o) != nil || name == "endpoints" || name == "leases" ||
-			name == "configmaps" && o.Name == "kube-root-ca.crt" || name == "serviceaccounts" && o.Name == "default"
-	}
+// isExpected reports whether a target is part of the approved work, although no plan could have its UID: the run has
+// created it, or has deleted the object that it replaces.
+func (d *decider) isExpected(s *Step, t target) bool {
+	return t.selector != nil && (d.isCreated(t.UID) || s.IncludeRecreated && slices.ContainsFunc(d.state.Ledger.Cluster().Objects, func(o result.Object) bool {
+		uid := o.UID
+		o.UID = t.UID
+		return o.Ref == t.Ref() && d.state.left.Has(uid)
+	}))
 }

@@ -112,6 +112,9 @@ func (d *decider) interrupted() bool {
 
 // advance returns the next actions of one step. If there are none, the findings say what it has left.
 func (d *decider) advance(s *Step) []Action {
+	if s.Verb == step.Create {
+		return d.create(s)
+	}
 	if p := d.state.steps[s]; p.rounds > 1 {
 		// Something has come back once, so it gets the time to come back again.
 		if until := p.quietSince.Add(max(s.Settle.Or(step.DefaultSettle), comebackWait)); until.After(d.view.Taken()) {
@@ -151,7 +154,7 @@ func (d *decider) anythingKept() bool {
 // Checks reports whether the run looks at the step with this name.
 func (t *Teardown) Checks(name string) bool {
 	named := func(s *Step) bool { return s.Name == name }
-	return slices.ContainsFunc(t.Steps, func(s *Step) bool { return named(s) || slices.ContainsFunc(s.first, named) })
+	return slices.ContainsFunc(t.Steps, func(s *Step) bool { return slices.ContainsFunc(s.parts(), named) })
 }
 
 // leaveMember finishes with the member before a write to the hub, which may take its credentials away.

@@ -55,6 +55,7 @@ const unseenReason = "it went between two runs, unseen: its operator may have fi
 
 func (e targetsEnded) Apply(state *State, now time.Time) {
 	attempts := state.steps[e.step].attempts
+	state.lastEnded = now
 	for _, uid := range e.uids {
 		a := attempts[uid]
 		delete(attempts, uid)

@@ -29,6 +29,8 @@ type State struct {
 	dependents map[types.UID]*dependent
 	// lastCollected is when the garbage collector was last seen to make progress.
 	lastCollected time.Time
+	// lastEnded is when a target was last seen to be gone.
+	lastEnded time.Time
 	// forced has the objects with a force decision, of this run or an earlier one.
 	forced uids
 	// counted has the objects that count towards MaxObjects, and left those that a delete has sent on their way.
@@ -68,7 +70,7 @@ func NewState(t *Teardown, ledger *result.Ledger) *State {
 	}
 	byName := map[string]*Step{}
 	for _, top := range t.Steps {
-		for _, each := range append([]*Step{top}, top.first...) {
+		for _, each := range top.parts() {
 			byName[each.Name], s.steps[each], s.steps[each.follower] = each, newProgress(), newProgress()
 		}
 	}
@@ -273,7 +275,9 @@ func (s *State) nextTry(at *Step, writes []Write, now time.Time) (_ time.Time, f
 	p := s.steps[at]
 	var last time.Time
 	for _, w := range writes {
-		if a := p.attempts[w.UID]; a.refusal != nil && a.worthTrying(at, now) {
+		if a := p.attempts[w.UID]; s.denialMayLapse(at, a) {
+			last = latest(last, s.denialsFinalAt())
+		} else if a.refusal != nil && a.worthTrying(at, now) {
 			if a.retriesAtOnce() {
 				return now, true
 			}

@@ -56,6 +56,9 @@ type Step struct {
 	guards    []guard
 	removals  []*relation
 	first     []*Step
+	creations []creation
+	// contents has what a target namespace may hold, if the step says so.
+	contents []*selector
 	// follower frees the contents and dependents of this step's targets, under its rules. It has no selectors.
 	follower *Step
 }
@@ -112,7 +115,23 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 		}
 		s.removals = append(s.removals, removed)
 	}
-	return s, s.compileFirst()
+	for i := range source.Contents {
+		sel, err := newSelector(&source.Contents[i], s.Source, source, false)
+		if err != nil {
+			return nil, err
+		}
+		s.contents = append(s.contents, sel)
+	}
+	return s, cmp.Or(s.compileFirst(), s.compileCreations())
+}
+
+// parts returns the step, and the steps that are made from it.
+func (s *Step) parts() []*Step {
+	parts := append([]*Step{s}, s.first...)
+	for _, c := range s.creations {
+		parts = append(parts, c.Step)
+	}
+	return parts
 }
 
 func (s *Step) compileFirst() error {

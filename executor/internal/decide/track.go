@@ -91,7 +91,8 @@ func (d *decider) dropRecreated(s *Step, targets []target) (_ []target, newRound
 		case !isNew(t):
 			return true
 		case s.Verb == step.Delete:
-			d.found.leave(s, t, stuckf(result.CauseRecreated, "it was deleted %d times, and %s made it again; stop that first", maxRounds, diagnose.Creator(t.Object.Object)))
+			d.found.leave(s, t, stuckf(result.CauseRecreated, "it was deleted %d times, and %s made it again; stop that first%s",
+				maxRounds, diagnose.Creator(t.Object.Object), s.orElse(result.CauseRecreated, "")))
 		default:
 			d.found.leave(s, t, stuckf(result.CauseRecreated, "the change was undone %d times; stop the controller that manages the object first", maxRounds))
 		}

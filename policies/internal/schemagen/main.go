@@ -40,7 +40,11 @@ func generate() error {
 		refuseEmpty(definition)
 	}
 	entry := schema.Definitions["Entry"]
-	entry.Properties.Delete("params")
+	for _, key := range append([]string{"params"}, step.BuiltInOnly...) {
+		entry.Properties.Delete(key)
+	}
+	delete(schema.Definitions, "Creation")
+	delete(schema.Definitions, "Source")
 	entry.Required = nil
 	entry.OneOf = []*jsonschema.Schema{{Required: []string{"include"}}}
 	for _, verb := range []step.Verb{step.Delete, step.Release, step.Mark} {

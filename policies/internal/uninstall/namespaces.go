@@ -14,11 +14,13 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// Claims returns the claims that the installation's StatefulSets have made. They have no owner, and outlive their set.
-func (in *Installation) Claims() []*Object { return in.claims }
+// Claims returns the claims that the installation's StatefulSets have made, but for those of a set that the caller
+// keeps. They have no owner, and outlive their set.
+func (in *Installation) Claims() []*Object {
+	return where(in.claims, func(claim *Object) bool { return claim.madeBy.Keep == "" && !claim.madeBy.Unlisted })
+}
 
 // findClaims knows a StatefulSet's claims by their names, TEMPLATE-SET-ORDINAL.
 func (in *Installation) findClaims(all []*kube.Object) error {
@@ -69,7 +71,7 @@ func (p *planner) judgeNamespaces(ctx context.Context) error {
 		var own []*Object
 		for _, o := range p.census.Contents[namespace.Name] {
 			switch {
-			case p.going[o.UID], listed[o.UID], isIncidental(o):
+			case p.going[o.UID], listed[o.UID], o.IsIncidental(), o.Resource.Is(pods) && o.Terminating():
 			case made(o) && len(o.OwnerReferences) == 0 && !p.isMarked(o) && !p.ofOtherRelease(o):
 				own = append(own, Found(o))
 			default:
@@ -83,43 +85,6 @@ func (p *planner) judgeNamespaces(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// isIncidental reports whether an object is made for every namespace or workload, or is a Pod that is shutting down.
-func isIncidental(o *kube.Object) bool {
-	switch o.Resource.String() {
-	case "endpoints", "leases.coordination.k8s.io":
-		return true
-	case "pods":
-		return o.Terminating()
-	case "serviceaccounts":
-		return o.Name == "default"
-	case "configmaps":
-		return o.Name == "kube-root-ca.crt"
-	default:
-		return false
-	}
-}
-
-// tenantGuards keep a namespace in which somebody starts a workload, or makes a claim, after the plan.
-func (p *planner) tenantGuards() (guards []step.Guard) {
-	var namespaces []string
-	for _, o := range p.of(kube.Namespaces) {
-		namespaces = append(namespaces, o.Name)
-	}
-	if len(namespaces) == 0 {
-		return nil
-	}
-	for _, resource := range append([]string{claims.Name}, workloads...) {
-		tenants := step.Target{Resource: resource, Namespaces: namespaces, Where: "!has(object.metadata.ownerReferences) && !has(object.metadata.deletionTimestamp)"}
-		for _, o := range p.contents {
-			if o.Resource.Name == resource {
-				tenants.ExceptNames = append(tenants.ExceptNames, o.Name)
-			}
-		}
-		guards = append(guards, step.Guard{Exists: tenants, Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep, Advice: "delete or move that first"})
-	}
-	return guards
 }
 
 // madeAtRunTime returns a test for objects that no manifest lists, but that the installation's own objects account

@@ -67,7 +67,7 @@ func (p *planner) steps(early [][]*Object) []step.Step {
 		step.Step{Name: "webhooks-and-apiservices", Delete: Targets(stages.registrations), Owns: []string{}},
 		step.Step{Name: "workloads", Delete: Targets(stages.controllers), Owns: WorkloadOwns},
 	)
-	rest := step.Step{Name: "configuration", Delete: Targets(stages.rest), Unless: p.awaitPods(stages.controllers)}
+	rest := step.Step{Name: "configuration", Delete: Targets(stages.rest), Unless: p.awaitPods(stages.controllers), IncludeRecreated: true}
 	p.coverNewcomers(steps, &rest)
 	if !slices.ContainsFunc(rest.Delete, func(t step.Target) bool { return !step.IsBuiltIn(step.ParseResource(t.Resource)) }) {
 		rest.Owns = []string{}
@@ -77,12 +77,16 @@ func (p *planner) steps(early [][]*Object) []step.Step {
 			rest.Owns = WorkloadOwns
 		}
 	}
-	steps = append(steps, rest, step.Step{Name: "namespaces-and-crds", Delete: Targets(stages.containers), Unless: p.tenantGuards()})
+	containers := step.Step{Name: "namespaces-and-crds", Delete: Targets(stages.containers)}
+	if len(p.of(kube.Namespaces)) > 0 {
+		containers.Contents = append([]step.Target{}, Targets(p.contents)...)
+	}
+	steps = append(steps, rest, containers)
 
 	steps = slices.DeleteFunc(steps, func(s step.Step) bool { return len(s.Delete) == 0 })
 	force := p.force()
 	for i := range steps {
-		steps[i].Force = force
+		steps[i].Force, steps[i].RetryDenied, steps[i].Advice = force, true, p.Advice
 		if steps[i].Name == "workloads" {
 			steps[i].Leaves = p.leaves
 		}

@@ -38,6 +38,8 @@ type Options struct {
 	Webhooks []string
 	// Releases are the Helm releases that are being uninstalled. Any other live release keeps its objects.
 	Releases []Release
+	// Advice goes into every step.
+	Advice map[string]string
 	// KeepClaims says that the claims of StatefulSets keep their namespace, instead of going with it.
 	KeepClaims bool
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	steps "github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 func tightenSpec(spec *schema) {
@@ -15,6 +17,9 @@ func tightenSpec(spec *schema) {
 }
 
 func tightenStep(step *schema) {
+	for _, key := range steps.BuiltInOnly {
+		delete(step.Properties, key)
+	}
 	refuseUnquotedOn(step)
 	rule("[has(self.delete), has(self.release), has(self.mark)].exists_one(verb, verb)", "a step has one of delete, release and mark")(step)
 	rule("has(self.release) == has(self.finalizers)", "release and finalizers go together; for delete, use force.finalizers")(step)

@@ -1,0 +1,71 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
+
+// runs reports whether a part is a hook that is run for one of the events.
+func (on *helmOnMember) runs(part *helmPart, events ...string) bool {
+	release := part.release
+	return on.runHooks && part.hook >= 0 && part.object != nil && release.keep == "" && !release.isUninstalled() &&
+		slices.ContainsFunc(part.definition().Events, func(event string) bool { return slices.Contains(events, event) })
+}
+
+func (p *helmPart) definition() *helmHook { return &p.release.latest().Hooks[p.hook] }
+
+// deletesAsHook reports whether an object that is there is replaced by a delete hook, which then accounts for it.
+func (on *helmOnMember) deletesAsHook(part *helmPart) bool {
+	return on.runs(part, "pre-delete", "post-delete") && on.creation(part).Replace
+}
+
+// hookStep runs the hooks of one event as Helm does: for each release, by weight and then by name.
+func (on *helmOnMember) hookStep(event string) (step.Step, error) {
+	hooks := slices.DeleteFunc(slices.Clone(on.parts), func(part *helmPart) bool { return !on.runs(part, event) })
+	slices.SortStableFunc(hooks, func(a, b *helmPart) int {
+		return cmp.Or(cmp.Compare(a.release.String(), b.release.String()),
+			cmp.Compare(a.definition().Weight, b.definition().Weight), cmp.Compare(a.definition().Name, b.definition().Name))
+	})
+	const skip = "run again with --set hooks=skip"
+	s := step.Step{
+		Name: event + "-hooks", Owns: uninstall.WorkloadOwns,
+		Advice: map[string]string{"not-created": skip, "job-failed": skip, "job-running": skip},
+	}
+	for i, part := range hooks {
+		if i > 0 && hooks[i-1].definition() == part.definition() {
+			return s, &policies.Refusal{Reason: "hook-list", Message: fmt.Sprintf(
+				"A %s hook of the release %s is a List, which cannot be run: use helm uninstall, or --set hooks=skip.", event, part.release)}
+		}
+		creation := on.creation(part)
+		if s.Create = append(s.Create, creation); !creation.DeleteOnSuccess {
+			on.leave(part.object, part.leftAs)
+		}
+	}
+	return s, nil
+}
+
+func (on *helmOnMember) creation(part *helmPart) step.Creation {
+	o, latest, deletePolicies := part.object, part.release.latest(), part.definition().DeletePolicies
+	creation := step.Creation{
+		Resource: o.Resource.String(), Version: schema.FromAPIVersionAndKind(part.APIVersion, part.Kind).Version, Kind: o.Resource.Kind,
+		Namespace: o.Namespace, Name: o.Name,
+		From: step.Source{
+			Resource: latest.record.Resource.Name, Namespace: latest.record.Namespace, Name: latest.record.Name,
+			Key: helmRecordKey, Digest: latest.digest, Path: fmt.Sprintf(".hooks[%d].manifest", part.hook),
+		},
+	}
+	if !o.Resource.Is(kube.CRDs) { // Helm never deletes a CRD that is a hook
+		creation.Replace = !part.foreign && (len(deletePolicies) == 0 || slices.Contains(deletePolicies, "before-hook-creation"))
+		creation.DeleteOnSuccess = slices.Contains(deletePolicies, "hook-succeeded") || slices.Contains(on.include, helmHooks)
+		creation.DeleteOnFailure = slices.Contains(deletePolicies, "hook-failed")
+	}
+	return creation
+}
