@@ -38,24 +38,27 @@ func lookFor(ctx context.Context, cluster *kube.Cluster, wanted map[backup.Key]b
 	for resource, all := range places {
 		for query, covered := range kube.Cover(resource, all) {
 			query.Body = backup.LiveNeedsBody(&resource)
-			lists.Go(func() error {
-				list, err := cluster.Reader.List(ctx, query)
-				if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierrors.IsUnauthorized(err) {
-					for _, place := range covered {
-						live.SetUnknown(backup.NewKey(&resource, place.Namespace, place.Name), err)
-					}
-					return nil
-				} else if err != nil {
-					return err
-				}
-				for _, o := range list.Items {
-					if wanted[backup.NewKey(o.Resource, o.Namespace, o.Name)] {
-						live.Put(o)
-					}
-				}
-				return nil
-			})
+			lists.Go(func() error { return lookAt(ctx, cluster.Reader, query, covered, wanted, live) })
 		}
 	}
 	return live, lists.Wait()
+}
+
+// lookAt adds the answer to one query to what is live. A refusal makes the objects that the query is for unknown.
+func lookAt(ctx context.Context, reader *kube.Reader, query kube.Query, covered []kube.Place, wanted map[backup.Key]bool, live *backup.Live) error {
+	list, err := reader.List(ctx, query)
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !apierrors.IsUnauthorized(err) {
+		for _, place := range covered {
+			live.SetUnknown(backup.NewKey(&query.Resource, place.Namespace, place.Name), err)
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, o := range list.Items {
+		if wanted[backup.NewKey(o.Resource, o.Namespace, o.Name)] {
+			live.Put(o)
+		}
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -21,7 +20,7 @@ var bindingAnnotations = []string{
 }
 
 func isAddedByDelete(finalizer string) bool {
-	return finalizer == metav1.FinalizerDeleteDependents || finalizer == apiextensionsv1.CustomResourceCleanupFinalizer
+	return finalizer == metav1.FinalizerDeleteDependents || finalizer == "customresourcecleanup.apiextensions.k8s.io"
 }
 
 // clean drops the fields that Kubernetes assigns. It edits generic JSON, so that fields which are newer than this

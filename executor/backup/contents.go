@@ -23,7 +23,7 @@ type Key struct {
 
 // NewKey returns the key of an object.
 func NewKey(r *kube.Resource, namespace, name string) Key {
-	return Key{GroupKind: schema.GroupKind{Group: r.Group, Kind: r.Kind}, Namespace: namespace, Name: name}
+	return Key{Group: r.Group, Kind: r.Kind, Namespace: namespace, Name: name}
 }
 
 // ownerKeys returns what an owner reference can mean: an object in the dependent's namespace, or one without any.
@@ -134,7 +134,7 @@ func (c *Contents) add(record *Record, part, line int, filter *Filter) error {
 	lost := slices.DeleteFunc(item.owners, func(ref metav1.OwnerReference) bool {
 		return refersTo(o.OwnerReferences, ref.UID) || !c.isDeleted(ref.UID)
 	})
-	item.Resource, item.owners, item.part, item.line = o.Resource, append(o.OwnerReferences, lost...), part, line
+	item.Resource, item.owners, item.part, item.line = o.Resource, slices.Concat(o.OwnerReferences, lost), part, line
 	item.deleted = record.Edit == nil || o.Terminating()
 	item.traits, err = traitsOf(o)
 	return err

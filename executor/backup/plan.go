@@ -165,7 +165,7 @@ func (p *Plan) isGoing(o *kube.Object) bool {
 		return going
 	}
 	p.going[o] = false // owners may form a cycle
-	going = o.Terminating() || slices.ContainsFunc((&Item{Ref: result.Ref{Namespace: o.Namespace}, Resource: o.Resource}).containers(), func(key Key) bool {
+	going = o.Terminating() || slices.ContainsFunc((&Item{Namespace: o.Namespace, Resource: o.Resource}).containers(), func(key Key) bool {
 		container, _ := p.Live.Get(key)
 		return container != nil && p.isGoing(container)
 	})
