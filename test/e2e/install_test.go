@@ -18,7 +18,7 @@ import (
 )
 
 // It tests the last commit, not the working tree.
-func TestInstalledBinariesSweep(t *testing.T) {
+func TestInstalledBinariesDoTheFirstExample(t *testing.T) {
 	t.Parallel()
 	root := sandbox.Root(t)
 	if _, err := os.Stat(filepath.Join(root, ".git")); err != nil {
@@ -52,6 +52,11 @@ func TestInstalledBinariesSweep(t *testing.T) {
 	for folder, version := range map[string]string{gobin: tag, unpacked: tag + "-dist"} {
 		f.cli.Program = filepath.Join(folder, "fleetsweep")
 		assert.Equal(t, "fleetsweep version "+version+"\n", f.run("--version").exits(0).Stdout)
+		f.cli.Home = t.TempDir()
+		readme := f.openPage("README.md")
+		f.doFirstExample(readme)
+		readme.blocks = nil // TestREADME runs the others.
+
 		addBTPPair(f.member)
 		run := f.sweepBTP("--config", filepath.Join(unpacked, "config.yaml")).exits(0)
 		assert.Equal(t, result.Deleted, run.cluster(f.member.Name).Outcome)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -136,6 +137,23 @@ func TestRetryPage(t *testing.T) {
 	assert.Equal(t, map[string]string{"trial-7": "deleted"}, page.run("retry killed.json").exits(0).verdicts())
 }
 
+// doFirstExample follows the README's first screen on the member's own kubeconfig, with no hub.
+func (f *fixture) doFirstExample(readme *manualPage) {
+	f.t.Helper()
+	withHub := slices.Clone(f.cli.Env)
+	defer func() { f.cli.Env = withHub }()
+	f.useHub(f.member.Access)
+	readme.skip("go install") // TestInstalledBinariesDoTheFirstExample runs it.
+
+	assert.Contains(f.t, readme.run("diagnose", " dev", " sandbox").exits(0).Stdout, "healthy")
+	assert.Equal(f.t, map[string]string{"sandbox": "deleted"}, readme.run("fleetsweep delete", " dev", " sandbox").exits(0).verdicts())
+	require.False(f.t, f.member.Exists("configmaps", "default/scratch"))
+	readme.run("restore").exits(0)
+	require.True(f.t, f.member.Exists("configmaps", "default/scratch"))
+
+	f.member.Delete("configmaps", "default/scratch")
+}
+
 func TestREADME(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
@@ -143,8 +161,8 @@ func TestREADME(t *testing.T) {
 	f.hub.Delete("secrets", f.member.Name)
 	f.cli.WriteFile("trial-3.kubeconfig", string(f.member.Kubeconfig()))
 	page := f.openPage("README.md")
-	page.skip("make demo")  // .ci/run runs both.
-	page.skip("go install") // TestInstalledBinariesSweep runs both.
+	f.doFirstExample(page)
+	page.skip("make demo") // .ci/run runs both.
 
 	assert.Contains(t, page.run("clusters --check").exits(0).Stdout, f.member.ID())
 	assert.Equal(t, map[string]string{"trial-3": "stuck: finalizer"}, page.run("fleetsweep apply").exits(1).verdicts())
