@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // conclude joins the ledger and the last decision into the member's record.
@@ -14,6 +15,9 @@ func conclude(job *Job, ledger *result.Ledger, end ending) result.Cluster {
 		ledger.Apply(result.Event{Objects: end.Objects, Decisions: end.Withheld})
 	}
 	c := ledger.Cluster()
+	if end.survey != nil {
+		c.Leftovers = currentLeftovers(ledger, end)
+	}
 	c.Notes = appendNew(slices.Clone(c.Notes), end.notes...)
 	if end.survey != nil && len(job.Record.Objects) == 0 { // on a retry, a kind may be absent because this job removed it
 		c.Absent = slices.Sorted(slices.Values(end.survey.Absent))
@@ -96,4 +100,16 @@ func dropOutdated(job *Job, ledger *result.Ledger, end ending) {
 		default:
 		}
 	}
+}
+
+// currentLeftovers replaces what an earlier run read or could not see with this run's word. A target counts only if it goes.
+func currentLeftovers(ledger *result.Ledger, end ending) []step.Leftover {
+	standing := slices.DeleteFunc(ledger.Cluster().Leftovers, func(l step.Leftover) bool {
+		if l.UID == "" {
+			return l.Unknown
+		}
+		target, _ := ledger.Object(l.UID)
+		return !slices.Contains([]result.ObjectOutcome{result.ObjectPlanned, result.ObjectPending, result.ObjectStuck, result.ObjectDeleted}, target.Outcome)
+	})
+	return result.NewLedger(result.Cluster{Leftovers: slices.Concat(end.teardown.Unseen, standing, end.Leftovers)}).Cluster().Leftovers
 }

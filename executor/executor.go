@@ -55,6 +55,8 @@ type Job struct {
 	// Admit, if set, checks the member's identity while the first lists are under way. Nothing is judged before it
 	// returns. If it had to wait, what was read meanwhile is dropped.
 	Admit func(context.Context) (id types.UID, waited bool, err error)
+	// Check, if set, is given the objects that the steps are to delete, before the first write. An error stops the member.
+	Check func(context.Context, []*kube.Object) error
 	// Recheck, if set, is called with the reads before each round of writes, and stops the member with an error.
 	// member says whether the member's own marks can be read, besides its entry in the inventory.
 	Recheck func(ctx context.Context, member bool) error
@@ -111,7 +113,7 @@ func (job *Job) clusters() *snapshot.Clusters {
 // check refuses steps that need a cluster which the job lacks.
 func (job *Job) check() error {
 	for i := job.From; i < len(job.Record.Steps); i++ {
-		if s := &job.Record.Steps[i]; s.Needs(step.Hub) && job.Hub == nil || s.Needs(step.Member) && job.Member == nil {
+		if s := &job.Record.Steps[i]; s.Needs(step.Hub) && job.Hub == nil || s.Needs(step.Member) && job.Member == nil && !job.WithoutMember {
 			return fmt.Errorf("step %s needs a cluster that this inventory does not have, such as a hub", s.Name)
 		}
 	}

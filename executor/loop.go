@@ -132,6 +132,9 @@ func (l *loop) perform(ctx context.Context, action decide.Action) (goOn bool, er
 }
 
 func (l *loop) checkAccess(ctx context.Context, check decide.CheckAccess) (allowed bool, _ error) {
+	if err := l.reader.check(ctx, check.Needs); err != nil {
+		return false, err
+	}
 	refused, err := l.reader.refused(ctx, check.Needs)
 	if kube.IsConnectionFailure(err) {
 		return false, err

@@ -60,6 +60,20 @@ func (r *reader) admit(ctx context.Context) (waited bool, _ error) {
 	return waited, err
 }
 
+// check has the policy look at all that is to be deleted.
+func (r *reader) check(ctx context.Context, needs []decide.AccessNeed) error {
+	var targets []*kube.Object
+	for _, need := range needs {
+		for i := 0; need.Verb == "delete" && i < len(need.Objects); i++ {
+			targets = append(targets, need.Objects[i].Object)
+		}
+	}
+	if r.job.Check == nil || targets == nil {
+		return nil
+	}
+	return r.job.Check(ctx, targets)
+}
+
 // refused returns the writes that the server says it will refuse.
 func (r *reader) refused(ctx context.Context, needs []decide.AccessNeed) ([]decide.AccessNeed, error) {
 	needs = slices.Clone(needs)

@@ -168,13 +168,14 @@ func (s *simulator) edit(at *decide.Step, edit *decide.Edit) {
 	}
 
 	var finalizers int
+	s.snapshot().Enable(edit.UID, edit.Enable)
 	s.snapshot().Edit(edit.Object, func(m *metav1.ObjectMeta) {
 		m.Finalizers = slices.DeleteFunc(m.Finalizers, func(f string) bool { return slices.Contains(decision.Finalizers, f) })
-		if finalizers = len(m.Finalizers); at.Verb == step.Mark {
-			m.Labels, m.Annotations = labels.Merge(m.Labels, at.Labels), labels.Merge(m.Annotations, at.Annotations)
+		if finalizers = len(m.Finalizers); decision.Action == result.ActionMarked {
+			m.Labels, m.Annotations = labels.Merge(m.Labels, edit.Labels), labels.Merge(m.Annotations, edit.Annotations)
 		}
 	})
-	if edit.Terminating() && at.Verb != step.Mark && finalizers == 0 {
+	if edit.Terminating() && decision.Action != result.ActionMarked && finalizers == 0 {
 		s.remove(at, edit.UID)
 	}
 }

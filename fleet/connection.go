@@ -157,6 +157,9 @@ func (t *turn) admit(ctx context.Context) (id types.UID, waited bool, err error)
 	c, id := &t.connection, t.record.ID
 	if c.refusal = protectedMember(c.cluster.Reader, c.system); id == t.report.HubID && !t.Options.IncludeHub {
 		c.refusal = isHub()
+	} else if c.refusal == nil && !t.gone {
+		// The member's own clock may be the earliest.
+		c.refusal = t.ineligible(t.entry.Member, c.cluster.Reader.Earliest(t.now))
 	}
 	if c.refusal != nil {
 		return id, waited, c.refusal

@@ -71,7 +71,11 @@ func (s *sweep) passOver(m inventory.Member) *result.Stop {
 	if err := s.report.Selection.Fits(m, s.hubDate(s.now)); err != nil {
 		return notSelected(err)
 	}
-	if err := s.Policy.Eligible(s.policyMember(m), s.hubDate(s.now)); err != nil {
+	return s.ineligible(m, s.hubDate(s.now))
+}
+
+func (s *sweep) ineligible(m inventory.Member, now time.Time) *result.Stop {
+	if err := s.Policy.Eligible(s.policyMember(m), now); err != nil {
 		return result.Stopf(result.Skipped, result.CauseNotEligible, "%v", err)
 	}
 	return nil

@@ -101,13 +101,24 @@ func (t *turn) take(ctx context.Context) error {
 		t.record.Steps, t.record.Remarks, t.record.Notes = resolution.Steps, resolution.Notes, resolution.Notes
 	}
 
-	t.spareUnreached(ctx)
-	job := t.job()
-	job.Backup = t.saver(t.record.Name)
+	var err error
+	if canDoWithoutMember(t.record.Steps) {
+		err = t.executeAsFarAsReached(ctx)
+	} else {
+		err = t.execute(ctx, t.job())
+	}
+	if err == nil && t.record.Outcome == result.Clean {
+		t.record.Reason, t.record.Message = result.Cause(resolution.Reason), resolution.Message
+	}
+	return err
+}
+
+// execute plans or runs the steps.
+func (t *turn) execute(ctx context.Context, job executor.Job) error {
 	if t.gone {
 		job.From = t.record.Reached
 	}
-	for i := job.From; i < len(t.record.Steps) && job.Member == nil; i++ {
+	for i := job.From; i < len(t.record.Steps) && job.Member == nil && !job.WithoutMember; i++ {
 		if t.record.Steps[i].Needs(step.Member) {
 			var err error
 			if job.Member, err = t.dial(); err != nil {
@@ -116,26 +127,39 @@ func (t *turn) take(ctx context.Context) error {
 			job.Admit = t.admit
 		}
 	}
-	execute := executor.Run
-	if t.report.Mode == report.ModePlan || t.record.UnderNotice() {
-		execute = executor.Plan
-	}
-	if t.record = execute(ctx, job); t.record.Outcome == result.Clean {
-		t.record.Reason, t.record.Message = result.Cause(resolution.Reason), resolution.Message
+	if t.report.Mode == report.ModePlan {
+		t.record = executor.Plan(ctx, job)
+	} else {
+		t.record = executor.Run(ctx, job)
 	}
 	return nil
 }
 
 func (t *turn) resolve(ctx context.Context) (policies.Resolution, error) {
-	resolution, err := t.Policy.Resolve(ctx, policies.Env{Member: t.policyMember(t.entry.Member), Now: t.now, Connect: t.reader})
+	resolution, err := t.Policy.Resolve(ctx, t.env())
 	// A policy may do without a member that it cannot reach, but not with the wrong or a protected one.
 	if refusal := t.connection.refusal; refusal != nil {
 		return resolution, refusal
 	}
-	if refusal, ok := errors.AsType[*policies.Refusal](err); ok {
-		return resolution, &result.Stop{Outcome: result.Blocked, Cause: result.Cause(refusal.Reason), Message: refusal.Message}
+	return resolution, blockedIfRefused(err)
+}
+
+func (t *turn) check(ctx context.Context, targets []*kube.Object) error {
+	if checker, ok := t.Policy.(policies.Checker); ok {
+		return blockedIfRefused(checker.Check(ctx, t.env(), targets))
 	}
-	return resolution, err
+	return nil
+}
+
+func (t *turn) env() policies.Env {
+	return policies.Env{Member: t.policyMember(t.entry.Member), Now: t.now, Connect: t.reader}
+}
+
+func blockedIfRefused(err error) error {
+	if refusal, ok := errors.AsType[*policies.Refusal](err); ok {
+		return &result.Stop{Outcome: result.Blocked, Cause: result.Cause(refusal.Reason), Message: refusal.Message}
+	}
+	return err
 }
 
 // reader is a policy's way to a cluster.
@@ -181,8 +205,9 @@ func (t *turn) job() executor.Job {
 	return executor.Job{
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
 		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
-		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Recheck: t.recheck,
-		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
+		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Check: t.check, Recheck: t.recheck,
+		BuiltIn: t.report.Policy.Origin == "",
+		Idle:    t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }
 

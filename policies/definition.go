@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -36,7 +37,9 @@ type Rules struct {
 	// ExactNamespaces says that Steps name every namespace that a real answer does, apart from what Reads cover.
 	// Roles are then narrowed to those namespaces, as they are without Resolve.
 	ExactNamespaces bool
-	// Reads lists what Resolve reads, in all namespaces.
+	// Check is as in Checker.
+	Check func(ctx context.Context, env Env, targets []*kube.Object) error
+	// Reads lists what Resolve and Check read, in all namespaces.
 	Reads []Read
 	// Remarks are sentences about steps and permissions that depend on the cluster.
 	Remarks []string
@@ -59,6 +62,13 @@ func (r *Rules) eligible(m Member, now time.Time) error {
 		return nil
 	}
 	return r.Eligible(m, now)
+}
+
+func (r *Rules) check(ctx context.Context, env Env, targets []*kube.Object) error {
+	if r.Check == nil {
+		return nil
+	}
+	return r.Check(ctx, env, targets)
 }
 
 // resolve returns the rules' answer for one member, with ages turned into times.
@@ -86,4 +96,8 @@ func (p *opened) Resolve(ctx context.Context, env Env) (Resolution, error) {
 	}
 	resolution.Steps = slices.Clip(resolution.Steps) // shared, so an append must copy
 	return expandGroups(ctx, env, resolution)
+}
+
+func (p *opened) Check(ctx context.Context, env Env, targets []*kube.Object) error {
+	return p.rules.check(ctx, env, targets)
 }

@@ -161,6 +161,7 @@ func (g *grants) step(s *step.Step) {
 		g.readKeepMarks(removed)
 		g.searchOwned(s, removed)
 	}
+	g.controller(s)
 	for i := range s.Unless {
 		if guard := &s.Unless[i]; guard.Via != nil {
 			secret := step.Target{Resource: "secrets", Objects: []step.ObjectRef{{Namespace: guard.Via.Namespace, Name: guard.Via.Name}}}
@@ -174,6 +175,25 @@ func (g *grants) step(s *step.Step) {
 		g.add(ForForce, everywhere(on, "validatingwebhookconfigurations"), "get", "list", "patch")
 		g.add(ForForce, everywhere(on, "services"), "list")
 		g.add(ForForce, everywhere(on, "endpointslices"), "list")
+	}
+}
+
+// controller allows reading what a step spares, leaves or waits for, and waking the controller of its targets.
+func (g *grants) controller(s *step.Step) {
+	on := s.Side()
+	for i := range s.Spares {
+		g.read(Always, g.reachOf(on, &s.Spares[i]))
+	}
+	for i := range s.Remains {
+		g.read(Always, g.reachOf(cmp.Or(s.Remains[i].On, on), &s.Remains[i].Objects))
+	}
+	for _, hint := range s.Hints {
+		if hint.WaitsFor != nil {
+			g.read(Always, g.reachOf(on, hint.WaitsFor))
+		}
+		for i := 0; hint.Wake && i < len(s.Delete); i++ {
+			g.add(Always, g.reachOf(on, &s.Delete[i]), "patch")
+		}
 	}
 }
 

@@ -20,6 +20,13 @@ type Policy interface {
 	Resolve(ctx context.Context, env Env) (Resolution, error)
 }
 
+// Checker is a Policy that looks at a member's targets as a whole. Unlike Resolve, this costs a clean member nothing, and
+// also happens in an apply and a retry.
+type Checker interface {
+	// Check is given all that the steps are to delete, before the first write. A *Refusal blocks the member.
+	Check(ctx context.Context, env Env, targets []*kube.Object) error
+}
+
 // Saved is a policy as a report holds it. It depends on no file, and holds no manifest body.
 type Saved struct {
 	Name string `json:"name"`

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -44,6 +45,14 @@ func Sequence(parts ...Rules) Rules {
 		}
 		return nil
 	}}
+	whole.Check = func(ctx context.Context, env Env, targets []*kube.Object) error {
+		for i := range parts {
+			if err := parts[i].check(ctx, env, targets); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	for _, part := range parts {
 		whole.Steps = append(whole.Steps, part.Steps...)
 		whole.Reads = append(whole.Reads, part.Reads...)

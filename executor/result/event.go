@@ -33,9 +33,12 @@ type Ledger struct {
 	cluster      Cluster
 	objects      table[types.UID, Object]
 	decisions    table[decisionKey, Decision]
-	leftovers    table[step.Leftover, step.Leftover]
+	leftovers    table[leftoverKey, step.Leftover]
 	irreversible table[string, string]
 }
+
+// leftoverKey has no reason, so that the latest word on an object stands.
+type leftoverKey struct{ group, kind, namespace, name string }
 
 type decisionKey struct {
 	uid                      types.UID
@@ -74,7 +77,7 @@ func (l *Ledger) Apply(e Event) {
 		l.decisions.remove(d.key())
 	}
 	for _, leftover := range e.Leftovers {
-		l.leftovers.put(leftover, leftover)
+		l.leftovers.put(leftoverKey{leftover.Group, leftover.Kind, leftover.Namespace, leftover.Name}, leftover)
 	}
 	for _, sentence := range e.Irreversible {
 		l.irreversible.put(sentence, sentence)

@@ -42,10 +42,19 @@ type metadataPatch struct {
 	Annotations     map[string]string `json:"annotations,omitempty"`
 }
 
-func (w *Writer) patchMetadata(ctx context.Context, o *Object, patch metadataPatch) error {
+type mergePatch struct {
+	Metadata metadataPatch   `json:"metadata"`
+	Spec     map[string]bool `json:"spec,omitempty"`
+}
+
+func (w *Writer) patchMetadata(ctx context.Context, o *Object, patch metadataPatch, enable ...string) error {
 	patch.UID, patch.ResourceVersion = o.UID, o.ResourceVersion
 	req := &request{verb: "patch", method: http.MethodPatch, contentType: string(types.MergePatchType)}
-	return write(ctx, w, o, req, map[string]metadataPatch{"metadata": patch})
+	spec := map[string]bool{}
+	for _, name := range enable {
+		spec[name] = true
+	}
+	return write(ctx, w, o, req, mergePatch{patch, spec})
 }
 
 // RemoveFinalizers takes the named finalizers off an object, and leaves the others.
@@ -65,9 +74,9 @@ func (w *Writer) RemoveFinalizers(ctx context.Context, o *Object, names []string
 	return err
 }
 
-// Mark sets labels and annotations.
-func (w *Writer) Mark(ctx context.Context, o *Object, labels, annotations map[string]string) error {
-	return w.patchMetadata(ctx, o, metadataPatch{Labels: labels, Annotations: annotations})
+// Mark sets labels and annotations, and the fields of the spec that enable names to true.
+func (w *Writer) Mark(ctx context.Context, o *Object, labels, annotations map[string]string, enable []string) error {
+	return w.patchMetadata(ctx, o, metadataPatch{Labels: labels, Annotations: annotations}, enable...)
 }
 
 // Finalize takes finalizers out of the spec of a namespace, which must have been read whole.

@@ -1,7 +1,7 @@
 package builtin
 
 import (
-	"fmt"
+	"context"
 	"slices"
 	"time"
 
@@ -31,9 +31,6 @@ const (
 	btpRefers = `other.spec.?parameters.referenced_instance_id.hasValue() ? ` +
 		`other.spec.parameters.referenced_instance_id == object.?status.instanceID.orValue("") : ` +
 		`object.spec.?shared.orValue(false) && object.spec.serviceOfferingName == other.spec.serviceOfferingName`
-
-	// btpOperatorNamespace is where the operator's chart is usually installed.
-	btpOperatorNamespace = "sap-btp-operator"
 )
 
 var (
@@ -43,18 +40,52 @@ var (
 
 func btpCleanup() policies.Definition {
 	return policies.Definition{
-		Name:       "btp-cleanup",
-		NoBackup:   true,
-		Summary:    "Delete all SAP BTP service bindings, then all service instances",
-		Parameters: dueParameters(),
+		Name:     "btp-cleanup",
+		NoBackup: true,
+		Summary:  "Delete all SAP BTP service bindings, then all service instances",
+		Parameters: append(dueParameters(), policies.Parameter{
+			Name: "gitops", Default: "block", OneOf: []string{"block", "ignore"},
+			Description: "whether objects that Flux or Argo CD would put back block the member",
+		}),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
-			return policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps(markedNamespaces)}, nil
+			rules := policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps(nil)}
+			if values["gitops"] == "block" {
+				rules.Check = checkBTPGitOps
+				for _, manager := range gitOpsManagers {
+					rules.Reads = append(rules.Reads, policies.Read{Resource: manager.target.Resource})
+				}
+			}
+			return rules, nil
 		},
 	}
 }
 
+// checkBTPGitOps refuses objects that would be provisioned again, empty, soon after they were deleted.
+func checkBTPGitOps(ctx context.Context, env policies.Env, targets []*kube.Object) error {
+	// With no manager to ask, every mark counts.
+	marks := unverifiableMarks(nil)
+	for _, manager := range gitOpsManagers {
+		marks = append(marks, step.KeepMark{Key: manager.nameLabel})
+	}
+	targets = slices.DeleteFunc(slices.Clone(targets), func(o *kube.Object) bool {
+		return o.Resource.Group != btpGroup || step.KeptBy(o, marks, env.Now) == ""
+	})
+	if len(targets) == 0 {
+		return nil
+	}
+	member, err := env.Connect(ctx, step.Member)
+	if err != nil {
+		return err
+	}
+	catalog, err := member.Discover(ctx)
+	if err != nil {
+		return err
+	}
+	return refuseGitOps(ctx, member, gitOpsManagersOn(catalog), targets, member.Earliest(env.Now))
+}
+
 // btpSteps keep the objects in the spared namespaces, and report them, since they live on in BTP.
-func btpSteps(spared ...step.Target) []step.Step {
+func btpSteps(spared []step.Target) []step.Step {
 	bindings := btpDeletion("bindings", btpBindings, spared)
 	keptBindings := where(btpBindings, step.WhereKept(step.DefaultKeepMarks()))
 	bindings.Unless = append(bindings.Unless, step.Guard{
@@ -64,6 +95,10 @@ func btpSteps(spared ...step.Target) []step.Step {
 		Exists: keptBindings, Match: btpSecretOf("object") + " == " + btpSecretOf("other"), Then: step.Keep,
 		Advice: "the operator would delete that binding's Secret with it: take the keep mark off that binding to have both deleted",
 	})
+	bindings.Removes = []step.Removal{{
+		Objects: every(step.Target{Resource: "secrets"}), Match: btpSecretOf("object") + ` == other.metadata.namespace + "/" + other.metadata.name`,
+	}}
+	bindings.Orphans = btpOrphans("bindingID")
 	bindings.Record = map[string]string{
 		"bindingID":    ".status.bindingID",
 		"instanceID":   ".status.instanceID",
@@ -95,7 +130,7 @@ func btpDeletion(name string, target step.Target, spared []step.Target) step.Ste
 		Name: name, Delete: []step.Target{target},
 		Unless: sparing(spared, inNamespace, step.Keep, "that namespace is to be left as it is"),
 		Owns:   []string{"secrets", btpBindings.Resource},
-		Wait:   step.NewDuration(btpWait), Settle: step.NewDuration(0),
+		Wait:   step.NewDuration(btpWait), Settle: step.NewDuration(0), Hints: btpHints,
 		Force: &step.Force{
 			Finalizers: []string{btpFinalizer},
 			Webhooks:   []string{"sap-btp-operator-mutating-webhook-configuration", "sap-btp-operator-validating-webhook-configuration"},
@@ -112,6 +147,7 @@ func btpInstanceDeletion(name string, target step.Target, spared []step.Target) 
 	})
 	// The operator's webhook enforces this mark, but not while it is bypassed or gone.
 	s.Keep = append(step.DefaultKeepMarks(), step.KeepMark{Key: btpGroup + "/preventDeletion", Value: "true"})
+	s.Orphans = btpOrphans("instanceID")
 	s.Record = map[string]string{
 		"instanceID":          ".status.instanceID",
 		"subaccountID":        ".status.subaccountID",
@@ -122,27 +158,4 @@ func btpInstanceDeletion(name string, target step.Target, spared []step.Target) 
 		"operationURL":        ".status.operationURL",
 	}
 	return s
-}
-
-// btpSecretOf returns an expression for the namespace and name of a binding's Secret.
-func btpSecretOf(binding string) string {
-	return fmt.Sprintf(`%[1]s.metadata.namespace + "/" + (%[1]s.spec.?secretName.orValue("") == "" ? %[1]s.metadata.name : %[1]s.spec.secretName)`, binding)
-}
-
-// btpCredentialsOf returns the names of the Secrets that the operator seeks for an instance in its management namespace.
-func btpCredentialsOf(o *kube.Object) ([]string, error) {
-	instance, err := kube.Decode[struct {
-		Spec struct {
-			Credentials string `json:"btpAccessCredentialsSecret"`
-		} `json:"spec"`
-	}](o)
-	if name := instance.Spec.Credentials; name != "" {
-		return []string{name}, err
-	}
-	return []string{o.Namespace + "-sap-btp-service-operator", o.Namespace + "-sap-btp-service-operator-tls"}, err
-}
-
-// isBTPOperator reports whether an object shows that the operator, and so the default credentials, are in its namespace.
-func isBTPOperator(o *kube.Object) bool {
-	return slices.Contains([]string{"sap-btp-operator-controller-manager", "sap-btp-operator-config", "sap-btp-operator-clusterid"}, o.Name)
 }

@@ -90,6 +90,16 @@ func (e exceptions) cover(resource schema.GroupResource) bool {
 	return e.coversGroup(resource.Group) || slices.ContainsFunc(e.resources, func(s kube.Served) bool { return s.GroupResource() == resource })
 }
 
+// in selects the excepted objects in a namespace or, for "", everywhere.
+func (e exceptions) in(namespace string) (targets []step.Target) {
+	for _, served := range e.resources {
+		if served.Deletable && (namespace == "" || served.Namespaced) {
+			targets = append(targets, within(namespace, every(targetOf(served.Resource))))
+		}
+	}
+	return targets
+}
+
 // matchesPattern reports whether item is a pattern that fits one of the resource's names.
 func matchesPattern(item string, served kube.Served) bool {
 	all := served.Names()

@@ -3,7 +3,6 @@ package builtin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,24 +30,29 @@ func karmadaUnjoin() policies.Definition {
 		Parameters: []policies.Parameter{
 			clusterNameParameter("the name of the Cluster on the hub"),
 			{
-				Name: "workloads", Description: "whether Works that would take workloads along block, or are deleted",
-				OneOf: []string{"block", "delete"}, Default: "block",
+				Name: "workloads", Description: "whether the workloads that Karmada would delete on the member block, go or stay",
+				OneOf: []string{"block", "delete", "keep"}, Default: "block",
 			},
 			{Name: "clusterNamespace", Description: "where Karmada keeps its credentials", Type: policies.Name, Default: "karmada-cluster"},
 			{Name: "agentNamespace", Description: "where a Pull member's agent runs", Type: policies.Name, Default: "karmada-system"},
 		},
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			k := karmada{
-				name: values["clusterName"], deleteWorkloads: values["workloads"] == "delete",
+				name: values["clusterName"], workloads: values["workloads"],
 				clusterNamespace: values["clusterNamespace"], agentNamespace: values["agentNamespace"],
 			}
 			typical := k
 			typical.name, typical.mayPull = cmp.Or(k.name, "member"), true
 			return policies.Rules{
-				Steps:   actingSteps(slices.Concat(typical.hubSteps(nil), typical.memberSteps())...),
+				Steps:   actingSteps(slices.Concat(typical.hubSteps(karmadaWorkloads{}, true), typical.orphanSteps(), typical.memberSteps())...),
 				Resolve: k.resolve,
-				Reads:   []policies.Read{{On: step.Hub, Resource: karmadaClusters.String()}, {On: step.Hub, Resource: karmadaWorks.String()}},
-				Remarks: []string{"The steps on the member are left out where it cannot be reached, or only with Karmada's own credentials."},
+				Reads: []policies.Read{
+					{On: step.Hub, Resource: karmadaClusters.String()}, {On: step.Hub, Resource: karmadaWorks.String()}, {Resource: "*"},
+				},
+				Remarks: []string{
+					"The steps on the member are left out where it cannot be reached, or only with Karmada's own credentials.",
+					"What the Works put on the member is read there, to check it for keep marks and to see what is left.",
+				},
 			}, nil
 		},
 	}
@@ -57,9 +61,12 @@ func karmadaUnjoin() policies.Definition {
 // karmada unjoins one Cluster.
 type karmada struct {
 	name, clusterNamespace, agentNamespace string
-	deleteWorkloads                        bool
+	// workloads is block, delete or keep.
+	workloads string
 	// mayPull is false only for a Cluster that is known to be in Push mode.
 	mayPull bool
+	// id is that of the cluster that Karmada knows under the name, if it knows one.
+	id types.UID
 }
 
 func (k karmada) executionNamespace() string { return "karmada-es-" + k.name }
@@ -100,36 +107,49 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 			return policies.Resolution{}, err
 		}
 	}
-	k.mayPull = cluster.Spec.SyncMode != "Push"
+	k.mayPull, k.id = cluster.Spec.SyncMode != "Push", cluster.Spec.ID
 
-	id, obstacle := k.reach(ctx, env)
+	id, ownCredentials := k.reach(ctx, env)
 	if ctx.Err() != nil {
 		return policies.Resolution{}, context.Cause(ctx)
 	}
-	if err := k.checkName(ctx, hub, cluster.Spec.ID, id); err != nil {
+	if err := k.checkName(ctx, hub, id); err != nil {
 		return policies.Resolution{}, err
 	}
 
-	leaves, ifDead, err := karmadaWorkloadsLeft(works.Items, meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready"))
+	// Once the Cluster is gone, Karmada deletes nothing more on the member.
+	workloads, err := readKarmadaWorkloads(works.Items, k.workloads == "keep" || !joined)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	if id == "" {
-		leaves = append(leaves, ifDead...)
+	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready")
+	if k.workloads == "delete" && (ready || id != "") {
+		if err := workloads.checkPreserved(); err != nil {
+			return policies.Resolution{}, err
+		}
 	}
+
 	resolution := policies.Resolution{Reason: "not-joined", Message: "Karmada has no Cluster " + k.name + "."}
-	onMember := k.memberSteps()
-	if obstacle != nil {
-		resolution.Notes = []string{"Nothing is removed on the member: " + obstacle.Error() + "."}
-		leaves, onMember = append(leaves, karmadaLeftOnMember(onMember...)...), nil
+	if !ready && len(workloads.deleted) > 0 {
+		resolution.Notes = []string{"The Cluster is not ready. While that lasts, Karmada deletes nothing on the member."}
 	}
-	// The member may die between now and an apply or a retry.
+	onHub, onMember := k.orphanSteps(), k.memberSteps()
+	if joined {
+		onHub = slices.Concat(k.hubSteps(workloads, ready), onHub)
+	}
+	last := &onHub[len(onHub)-1]
+	last.Remains = remaindersOf(targetsOf(workloads.preserved), step.Member, "it stays on the member, where Karmada no longer manages it")
+	last.LeavesIfUnreachable = leftoversOf(workloads.preserved, "Karmada was to leave it, but the member could not be read")
 	for i := range onMember {
-		onMember[i].LeavesIfUnreachable, ifDead = append(karmadaLeftOnMember(onMember[i]), ifDead...), nil
+		onMember[i].LeavesIfUnreachable = karmadaLeftOnMember(onMember[i])
+		if ownCredentials {
+			last.Remains = append(last.Remains, remaindersOf(onMember[i].Delete, step.Member, "Karmada put it on the member, where it was not removed")...)
+			last.LeavesIfUnreachable = append(last.LeavesIfUnreachable, onMember[i].LeavesIfUnreachable...)
+		}
 	}
-	onHub := k.hubSteps(leaves)
-	if !joined {
-		onHub = k.orphanSteps(leaves)
+	if ownCredentials {
+		resolution.Notes, onMember = append(resolution.Notes,
+			"Nothing is removed on the member: the credentials are Karmada's own, and would be revoked halfway; run again with others."), nil
 	}
 	resolution.Steps = actingSteps(slices.Concat(onHub, onMember)...)
 	return validated(resolution)
@@ -137,13 +157,13 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 
 // checkName refuses a name that is another cluster's, or not the one by which Karmada knows the member. Each ID is
 // empty where it is unknown.
-func (k karmada) checkName(ctx context.Context, hub *kube.Reader, clusterID, memberID types.UID) error {
+func (k karmada) checkName(ctx context.Context, hub *kube.Reader, memberID types.UID) error {
 	switch {
-	case memberID == "" || memberID == clusterID:
+	case memberID == "" || memberID == k.id:
 		return nil
-	case clusterID != "":
+	case k.id != "":
 		return &policies.Refusal{Reason: "wrong-cluster", Message: fmt.Sprintf(
-			"Karmada's Cluster %s has the ID %s, and this member %s: set clusterName to the member's name in Karmada.", k.name, clusterID, memberID)}
+			"Karmada's Cluster %s has the ID %s, and this member %s: set clusterName to the member's name in Karmada.", k.name, k.id, memberID)}
 	}
 	clusters, err := hub.List(ctx, kube.Query{Resource: karmadaClusters, Body: true})
 	if err != nil {
@@ -160,11 +180,11 @@ func (k karmada) checkName(ctx context.Context, hub *kube.Reader, clusterID, mem
 	return nil
 }
 
-// reach returns the member's ID if it answers, and what keeps its objects from being removed, if anything does.
-func (k karmada) reach(ctx context.Context, env policies.Env) (id types.UID, obstacle error) {
+// reach returns the member's ID if it answers, and whether it was reached with Karmada's own credentials.
+func (k karmada) reach(ctx context.Context, env policies.Env) (id types.UID, ownCredentials bool) {
 	member, err := env.Connect(ctx, step.Member)
 	if err != nil {
-		return "", err
+		return "", false // the run finds that out again, and says so
 	}
 	var (
 		reads  errgroup.Group
@@ -173,12 +193,10 @@ func (k karmada) reach(ctx context.Context, env policies.Env) (id types.UID, obs
 	)
 	reads.Go(func() (err error) { system, err = member.Identify(ctx); return err })
 	reads.Go(func() (err error) { user, err = member.User(ctx); return err })
-	if err := reads.Wait(); err != nil {
-		return "", err
+	if reads.Wait() != nil {
+		return "", false
 	}
 	account, _ := strings.CutPrefix(user.Username, "system:serviceaccount:")
-	if step.MatchAny([]string{k.clusterNamespace + ":*", "*:karmada-" + k.name, "*:" + karmadaImpersonator, "*:" + karmadaAgentAccount}, account) {
-		return system.UID, errors.New("the credentials are Karmada's own, and would be revoked halfway; run again with others")
-	}
-	return system.UID, nil
+	own := []string{k.clusterNamespace + ":*", "*:karmada-" + k.name, "*:" + karmadaImpersonator, "*:" + karmadaAgentAccount}
+	return system.UID, step.MatchAny(own, account)
 }

@@ -1,6 +1,10 @@
 package builtin
 
-import "github.com/fleetsweep/fleetsweep/policies/step"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsweep/fleetsweep/policies/step"
+)
 
 const (
 	karmadaAgent        = "karmada-agent"
@@ -18,7 +22,12 @@ const (
 func (k karmada) memberSteps() []step.Step {
 	stillJoined := step.Guard{Exists: k.cluster(), On: step.Hub, Then: step.Skip}
 	othersAgent := step.Guard{Exists: where(named("deployments", k.agentNamespace, karmadaAgent), karmadaIsOthersAgent), Then: step.Skip}
-	params := map[string]string{"clusterName": k.name}
+	params := map[string]string{"clusterName": k.name, "id": string(k.id)}
+	// A member that could not be reached at first has not been compared with the Cluster.
+	anotherCluster := step.Guard{
+		Exists: where(named("namespaces", "", metav1.NamespaceSystem), `params.id != "" && object.metadata.uid != params.id`),
+		Advice: "its UID is not the ID of Karmada's Cluster: correct the member's credentials",
+	}
 	account := "karmada-" + k.name
 	role := "karmada-controller-manager:" + account
 
@@ -32,7 +41,7 @@ func (k karmada) memberSteps() []step.Step {
 				named("secrets", k.agentNamespace, "karmada-kubeconfig"),
 				named("clusterrolebindings", "", karmadaAgent), named("clusterroles", "", karmadaAgent),
 			},
-			Unless: []step.Guard{stillJoined, othersAgent, {Exists: neighbours, Match: karmadaMountsSecret, Then: step.Skip}},
+			Unless: []step.Guard{stillJoined, anotherCluster, othersAgent, {Exists: neighbours, Match: karmadaMountsSecret, Then: step.Skip}},
 			Owns:   workloadOwns, Params: params,
 		})
 	}
@@ -44,28 +53,26 @@ func (k karmada) memberSteps() []step.Step {
 			named("clusterrolebindings", "", role), named("clusterroles", "", role),
 			named("serviceaccounts", k.clusterNamespace, account), named("secrets", k.clusterNamespace, account),
 		},
-		Unless: []step.Guard{stillJoined}, Owns: []string{"secrets"},
+		Unless: []step.Guard{stillJoined, anotherCluster}, Owns: []string{"secrets"}, Params: params,
 	}, step.Step{
 		Name: "cluster-namespace",
 		Delete: []step.Target{
 			named("clusterrolebindings", "", karmadaImpersonator), named("clusterroles", "", karmadaImpersonator),
 			named("namespaces", "", k.clusterNamespace),
 		},
-		Unless: []step.Guard{stillJoined, othersAgent, {Exists: othersAccounts, Then: step.Skip}}, Params: params,
+		Unless: []step.Guard{stillJoined, anotherCluster, othersAgent, {Exists: othersAccounts, Then: step.Skip}}, Params: params,
 	})
 }
 
-// karmadaLeftOnMember lists the targets of steps that cannot be taken.
-func karmadaLeftOnMember(steps ...step.Step) (leaves []step.Leftover) {
-	for _, s := range steps {
-		for _, t := range s.Delete {
-			resource := resourceOf(t)
-			id := identity{Group: resource.Group, Kind: resource.Kind, Name: t.Names[0]}
-			if len(t.Namespaces) > 0 {
-				id.Namespace = t.Namespaces[0]
-			}
-			leaves = append(leaves, id.leftover("Karmada put it on the member, where it could not be removed"))
+// karmadaLeftOnMember lists the targets of a step that cannot be taken.
+func karmadaLeftOnMember(s step.Step) (leaves []step.Leftover) {
+	for _, t := range s.Delete {
+		resource := resourceOf(t)
+		id := identity{Group: resource.Group, Kind: resource.Kind, Name: t.Names[0]}
+		if len(t.Namespaces) > 0 {
+			id.Namespace = t.Namespaces[0]
 		}
+		leaves = append(leaves, id.leftover("Karmada puts it on a member, and this one could not be read"))
 	}
 	return leaves
 }

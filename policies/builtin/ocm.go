@@ -47,7 +47,7 @@ func ocmUnjoin() policies.Definition {
 				Resolve: func(ctx context.Context, env policies.Env) (policies.Resolution, error) {
 					return new(u).resolve(ctx, env)
 				},
-				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}, {Resource: "clusterrolebindings"}},
+				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}, {Resource: "clusterrolebindings"}, {Resource: ocmAppliedWorks.String()}},
 				Remarks: []string{"For a hosted Klusterlet, AppliedManifestWorks are listed through its Secret external-managed-kubeconfig."},
 			}, nil
 		},
@@ -80,6 +80,8 @@ type ocm struct {
 	abandoned, abandonedRights []string
 	// takesAddons says that the add-ons' namespace goes, as no other agent is left to use it.
 	takesAddons bool
+	// leftWorks are the AppliedManifestWorks that stay, and their objects.
+	leftWorks exactTargets
 }
 
 func (u *ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolution, error) {
@@ -105,8 +107,14 @@ func (u *ocm) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	u.takesAddons = slices.ContainsFunc(u.klusterlets, func(k klusterlet) bool { return !k.hosted && !k.kept }) &&
-		!slices.ContainsFunc(namespaces, func(o *kube.Object) bool { return o.Labels[ocmAgentLabel] != "" && !u.removesNamespace(o) })
+	otherAgent := slices.ContainsFunc(namespaces, func(o *kube.Object) bool { return o.Labels[ocmAgentLabel] != "" && !u.removesNamespace(o) })
+	u.takesAddons = !otherAgent && slices.ContainsFunc(u.klusterlets, func(k klusterlet) bool { return !k.hosted && !k.kept })
+	// Where another cluster hosts the agent, its works are here and its Klusterlet is not.
+	if len(all.Items) > 0 && u.leaveWorks || len(all.Items) == 0 && !otherAgent {
+		if err := u.findLeftWorks(ctx, member, others); err != nil {
+			return policies.Resolution{}, err
+		}
+	}
 	if err := u.checkCredentials(ctx, member, namespaces); err != nil {
 		return policies.Resolution{}, err
 	}

@@ -24,8 +24,8 @@ var ocmBindingName = regexp.MustCompile(
 type klusterlet struct {
 	name, uid, clusterName string
 	// namespace is where its agents run.
-	namespace                 string
-	hosted, kept, terminating bool
+	namespace    string
+	hosted, kept bool
 }
 
 func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
@@ -41,7 +41,7 @@ func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
 	k := klusterlet{
 		name: o.Name, uid: string(o.UID), clusterName: body.Spec.ClusterName, namespace: cmp.Or(body.Spec.Namespace, ocmAgentNamespace),
 		hosted: slices.Contains([]string{"Hosted", "SingletonHosted"}, body.Spec.DeployOption.Mode),
-		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "", terminating: o.Terminating(),
+		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "",
 	}
 	if k.hosted {
 		k.namespace = k.name
@@ -128,6 +128,58 @@ func (u *ocm) findAbandonedRights(ctx context.Context, member *kube.Reader, bind
 	}
 	slices.Sort(u.abandonedRights)
 	u.abandonedRights = slices.DeleteFunc(slices.Compact(u.abandonedRights), func(name string) bool { return inUse[name] })
+	return nil
+}
+
+// findLeftWorks finds the AppliedManifestWorks that have no agent once this unjoin is done, and what they applied.
+func (u *ocm) findLeftWorks(ctx context.Context, member *kube.Reader, others []klusterlet) error {
+	works, err := member.List(ctx, kube.Query{Resource: ocmAppliedWorks, Body: true})
+	if kube.IsDenied(err) { // the run reports them as unknown
+		u.leftWorks = exactTargets{every(targetOf(ocmAppliedWorks))}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var left []*kube.Object
+	for _, o := range works.Items {
+		work, err := kube.Decode[struct {
+			Spec struct {
+				AgentID string `json:"agentID"`
+			} `json:"spec"`
+			Status struct {
+				Applied []struct {
+					Group     string `json:"group"`
+					Resource  string `json:"resource"`
+					Namespace string `json:"namespace"`
+					Name      string `json:"name"`
+				} `json:"appliedResources"`
+			} `json:"status"`
+		}](o)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(others, func(k klusterlet) bool { return k.uid == work.Spec.AgentID }) {
+			continue
+		}
+		left = append(left, o)
+		u.leftWorks.add(*o.Resource, step.ObjectRef{Name: o.Name})
+		for _, r := range work.Status.Applied {
+			u.leftWorks.add(kube.Resource{Group: r.Group, Name: r.Resource}, step.ObjectRef{Namespace: r.Namespace, Name: r.Name})
+		}
+	}
+	if left == nil {
+		return nil
+	}
+	// A work's status can lag behind what it owns.
+	census, err := member.Census(ctx, true)
+	if err != nil {
+		return err
+	}
+	for _, work := range left {
+		for _, o := range census.Dependents[work.UID] {
+			u.leftWorks.add(*o.Resource, step.ObjectRef{Namespace: o.Namespace, Name: o.Name})
+		}
+	}
 	return nil
 }
 

@@ -18,7 +18,8 @@ const (
 	// ocmUses holds where the Klusterlet `other` runs its agents or their add-ons in the namespace `object`.
 	ocmUses = `object.metadata.name in (other.?spec.deployOption.mode.orValue("").endsWith("Hosted") ? [other.metadata.name] : ` +
 		`["` + ocmAddonNamespace + `", other.?spec.namespace.orValue("") == "" ? "` + ocmAgentNamespace + `" : other.spec.namespace])`
-	ocmWorksAdvice = "delete its ManifestWork on the hub first, or set appliedWorks=leave to leave its workloads running"
+	isNotTerminating = "!has(object.metadata.deletionTimestamp)"
+	ocmWorksAdvice   = "delete its ManifestWork on the hub first, or set appliedWorks=leave to leave its workloads running"
 )
 
 func (u *ocm) steps() []step.Step {
@@ -34,9 +35,10 @@ func (u *ocm) steps() []step.Step {
 		Params: map[string]string{"clusterName": u.clusterName},
 	}
 	for _, k := range u.klusterlets {
-		// A plan has marked nothing.
+		// A Klusterlet that somebody else frees during the wait is never seen to be stuck.
 		namespaces.Delete = append(namespaces.Delete, u.namespacesOf(k))
 	}
+	namespaces.Remains = remaindersOf(u.leftWorks, step.Member, "no agent manages it any more")
 	if len(u.abandoned) > 0 && !u.leaveWorks {
 		namespaces.Unless = append(namespaces.Unless, step.Guard{Exists: every(targetOf(ocmAppliedWorks)), Advice: ocmWorksAdvice})
 	}
@@ -64,24 +66,29 @@ func (u *ocm) removeKlusterlet(k klusterlet) []step.Step {
 	target.Names = []string{k.name}
 	remove := step.Step{
 		Name: "klusterlet/" + k.name, Delete: []step.Target{target},
-		Unless: u.appliedWorks(k, "object.metadata.uid"), Owns: []string{},
-		Params: map[string]string{"clusterName": u.clusterName},
-		Force:  &step.Force{Finalizers: []string{ocmOperatorGroup + "/klusterlet-cleanup", ocmOperatorGroup + "/klusterlet-hosted-cleanup"}},
-		Record: map[string]string{"clusterName": ".spec.clusterName", "mode": ".spec.deployOption.mode", "namespace": ".spec.namespace"},
+		Unless: u.appliedWorks(k), Owns: []string{},
+		Removes: removalsOf(append(ocmRights(k.name), u.namespacesOf(k)), step.Member),
+		Params:  map[string]string{"clusterName": u.clusterName},
+		Force:   &step.Force{Finalizers: []string{ocmOperatorGroup + "/klusterlet-cleanup", ocmOperatorGroup + "/klusterlet-hosted-cleanup"}},
+		Record:  map[string]string{"clusterName": ".spec.clusterName", "mode": ".spec.deployOption.mode", "namespace": ".spec.namespace"},
 		Leaves: []step.Leftover{{
 			Group: "cluster.open-cluster-management.io", Kind: "ManagedCluster", Name: u.clusterName,
 			Reason: "it stays on the Open Cluster Management hub, with its namespace",
 		}},
 	}
+	if k.hosted && u.leaveWorks {
+		remove.Leaves = append(remove.Leaves, step.Leftover{
+			Group: ocmAppliedWorks.Group, Kind: ocmAppliedWorks.Kind, Name: "*", Reason: "any that the managed cluster has stay there, with their objects",
+		})
+	}
 	if k.kept {
 		return []step.Step{remove}
 	}
+	// Earlier steps are checked again after a wait, so this one acts only where the Klusterlet is stuck.
 	remember := step.Step{
-		Name: "remember-namespace/" + k.name, Mark: []step.Target{u.namespacesOf(k)},
+		Name: "remember-namespace/" + k.name, Mark: []step.Target{where(u.namespacesOf(k), isNotTerminating)},
 		Annotations: map[string]string{ocmUnjoiningKey: u.clusterName},
-	}
-	if !k.terminating {
-		remember.Unless, remember.Params = u.appliedWorks(k, "params.uid"), map[string]string{"uid": k.uid}
+		Unless:      []step.Guard{{Exists: where(target, isNotTerminating), Then: step.Skip}},
 	}
 	return []step.Step{remember, remove, ocmRemoveRights(k.name)}
 }
@@ -120,12 +127,12 @@ func ocmRemoveRights(klusterlet string) step.Step {
 }
 
 // appliedWorks holds a step for the Klusterlet's own works, and for those that do not say whose they are.
-func (u *ocm) appliedWorks(k klusterlet, uid string) []step.Guard {
+func (u *ocm) appliedWorks(k klusterlet) []step.Guard {
 	if u.leaveWorks {
 		return nil
 	}
 	guard := step.Guard{
-		Exists: every(targetOf(ocmAppliedWorks)), Match: `other.?spec.agentID.orValue("") in ["", ` + uid + `]`,
+		Exists: every(targetOf(ocmAppliedWorks)), Match: `other.?spec.agentID.orValue("") in ["", object.metadata.uid]`,
 		Advice: ocmWorksAdvice,
 	}
 	if k.hosted {

@@ -3,7 +3,6 @@ package builtin
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,17 +13,6 @@ import (
 
 // kubernetesNamespaces is the prefix that Kubernetes reserves for its own.
 const kubernetesNamespaces = "kube-*"
-
-// listEverything lists every resource but the excepted ones. One that cannot be listed blocks the member.
-func listEverything(ctx context.Context, member *kube.Reader, except exceptions) ([]*kube.List, error) {
-	census, err := member.Census(ctx, true)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(census.Lists), func(list *kube.List) bool {
-		return except.cover(list.Query.Resource.GroupResource())
-	}), requireListable(census, except)
-}
 
 // requireListable blocks the member if a resource that is not excepted could not be listed.
 func requireListable(census *kube.Census, except exceptions) error {

@@ -52,6 +52,11 @@ func anyNamed(resource string, names []string) []step.Target {
 	return []step.Target{named(resource, "", names...)}
 }
 
+// namespacesNamed selects namespaces by patterns. The condition keeps the target valid where one is a lone *.
+func namespacesNamed(patterns []string) step.Target {
+	return where(named("namespaces", "", patterns...), "true")
+}
+
 func compareRefs(a, b step.ObjectRef) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
@@ -62,9 +67,6 @@ type namespaceTest func(namespace string) string
 func inNamespace(namespace string) string {
 	return "object.metadata.?namespace.orValue('') == " + namespace
 }
-
-// markedNamespaces selects the namespaces that fleetsweep's own mark keeps.
-var markedNamespaces = step.Target{Resource: "namespaces", Where: step.WhereKept(nil)}
 
 // sparing returns the guards that hold what belongs to the namespaces.
 func sparing(namespaces []step.Target, belongsTo namespaceTest, then step.Consequence, advice string) []step.Guard {

@@ -25,7 +25,7 @@ const (
 type trialExtensions struct {
 	apiServices, validating, mutating []string
 	// converted are the resources that have a conversion webhook.
-	converted []kube.Resource
+	converted []kube.Served
 	// aggregated are the resources of the APIServices that answer.
 	aggregated []kube.Resource
 }
@@ -106,6 +106,7 @@ func (s *trialSurvey) findConverted(ctx context.Context, member *kube.Reader) er
 	for _, o := range list.Items {
 		crd, err := kube.Decode[struct {
 			Spec struct {
+				Scope      apiextensionsv1.ResourceScope            `json:"scope"`
 				Conversion apiextensionsv1.CustomResourceConversion `json:"conversion"`
 			} `json:"spec"`
 		}](o)
@@ -117,7 +118,9 @@ func (s *trialSurvey) findConverted(ctx context.Context, member *kube.Reader) er
 			continue
 		}
 		resource := schema.ParseGroupResource(o.Name)
-		s.extensions.converted = append(s.extensions.converted, kube.Resource{Group: resource.Group, Name: resource.Resource})
+		s.extensions.converted = append(s.extensions.converted, kube.Served{
+			Resource: kube.Resource{Group: resource.Group, Name: resource.Resource}, Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		})
 	}
 	return nil
 }
@@ -130,9 +133,16 @@ func (t *trial) removeExtensions() []step.Step {
 		return "object.spec.conversion.?webhook.clientConfig.service.namespace.orValue('') == " + namespace
 	})
 	for _, resource := range e.converted {
-		instances.Delete = append(instances.Delete, t.ofUser(every(targetOf(resource))))
+		target := t.ofUser(targetOf(resource.Resource))
+		if !resource.Namespaced {
+			target.ExceptNamespaces = nil
+		}
+		instances.Delete = append(instances.Delete, target)
 		definitions.Delete = append(definitions.Delete, named(crds, "", resource.String()))
 	}
+
+	// An object in no namespace may own one anywhere.
+	instances.Spares = append(t.except.in(metav1.NamespaceDefault), namespacesNamed(t.exempt))
 
 	webhooks := t.removal("webhooks", func(namespace string) string {
 		return "object.?webhooks.orValue([]).exists(w, w.clientConfig.?service.namespace.orValue('') == " + namespace + ")"

@@ -26,10 +26,12 @@ var (
 const hasNoOwner = "!has(object.metadata.ownerReferences)"
 
 func (t *trial) steps(record *step.Target) []step.Step {
-	btp := btpSteps(t.spared()...)
-	for _, s := range btp {
+	btp := btpSteps(t.spared())
+	for n := range btp {
+		s := &btp[n]
 		for i := range s.Delete {
 			s.Delete[i] = t.unlessExcepted(s.Delete[i])
+			s.Spares = t.except.in(metav1.NamespaceDefault)
 		}
 	}
 	custom, workloads, rest := t.emptyDefault()
@@ -39,15 +41,14 @@ func (t *trial) steps(record *step.Target) []step.Step {
 	)...)
 }
 
-// spared selects the namespaces that somebody asked to leave. Guards look them up, so a mark counts whenever it was set.
-func (t *trial) spared() []step.Target {
-	spared := []step.Target{markedNamespaces}
+// spared selects the namespaces that somebody asked to leave, and whose contents the executor does not keep by itself.
+// Guards look them up, so a mark counts whenever it was set.
+func (t *trial) spared() (spared []step.Target) {
 	for _, ofFlux := range []bool{false, true} {
 		spared = append(spared, where(t.usersNamespaces(ofFlux), step.WhereKept(trialKeepMarks(ofFlux))))
 	}
 	if excepted := t.values.List("exceptNamespaces"); len(excepted) > 0 {
-		// The condition keeps the target valid where the pattern is a lone *.
-		spared = append(spared, where(named("namespaces", "", excepted...), "true"))
+		spared = append(spared, namespacesNamed(excepted))
 	}
 	return spared
 }
@@ -114,7 +115,7 @@ func (t *trial) removeBalancers() []step.Step {
 	for _, target := range t.balancerOwners {
 		owners.Delete = append(owners.Delete, t.ofUser(target))
 	}
-	owners.Owns = append([]string{"services"}, workloadOwns...)
+	owners.Owns, owners.Spares = append([]string{"services"}, workloadOwns...), t.except.in(metav1.NamespaceDefault)
 
 	balancers := step.Step{
 		Name: "load-balancers",
@@ -122,7 +123,7 @@ func (t *trial) removeBalancers() []step.Step {
 			t.ofUser(where(trialGateways, hasNoOwner)), t.ofUser(step.Target{Resource: "ingresses", Where: hasNoOwner}),
 			t.ofUser(step.Target{Resource: "services", Where: `object.spec.type == "LoadBalancer" && ` + hasNoOwner}),
 		},
-		Unless: sparing(t.spared(), inNamespace, step.Skip, ""), Owns: owners.Owns, Wait: owners.Wait,
+		Unless: sparing(t.spared(), inNamespace, step.Skip, ""), Owns: owners.Owns, Spares: owners.Spares, Wait: owners.Wait,
 		Force: &step.Force{Webhooks: []string{"*"}},
 	}
 	return []step.Step{owners, balancers}
@@ -143,6 +144,8 @@ func (t *trial) emptyDefault() (custom, workloads, rest step.Step) {
 		target.Selector = notPlatforms
 		s.Delete = append(s.Delete, within(metav1.NamespaceDefault, where(target, hasNoOwner)))
 	}
+	custom.Spares = t.except.in(metav1.NamespaceDefault)
+	workloads.Spares, rest.Spares = custom.Spares, custom.Spares
 	return custom, workloads, rest
 }
 

@@ -7,9 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -88,11 +86,12 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	lists, absent, err := t.read(ctx, member, except)
+	scan := ttlScan{ttl: t, byUID: map[types.UID]*kube.Object{}, misplaced: map[string][]string{}}
+	lists, absent, err := scan.read(ctx, member, except)
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	scan := ttlScan{ttl: t, now: member.Earliest(env.Now), byUID: map[types.UID]*kube.Object{}, misplaced: map[string][]string{}}
+	scan.now = member.Earliest(env.Now)
 	for _, list := range lists {
 		for _, o := range list.Items {
 			scan.byUID[o.UID] = o
@@ -106,6 +105,9 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 			targets = append(targets, target)
 		}
 	}
+	if err := scan.holdForUnexpired(ctx, member, targets); err != nil {
+		return policies.Resolution{}, err
+	}
 	slices.SortFunc(targets, func(a, b step.Target) int { return cmp.Compare(a.Resource, b.Resource) })
 
 	resolution := policies.Resolution{Steps: t.steps(targets, except)}
@@ -116,61 +118,6 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 		resolution.Notes = append(resolution.Notes, mistake+", so it does not expire "+enumerate(scan.misplaced[mistake]))
 	}
 	return resolution, nil
-}
-
-// read lists every resource that is in scope, or fails. It also returns the names of those that the member lacks.
-func (t *ttl) read(ctx context.Context, member *kube.Reader, except exceptions) (_ []*kube.List, absent []string, _ error) {
-	if t.resources == nil {
-		lists, err := listEverything(ctx, member, except)
-		return lists, nil, err
-	}
-	served, absent, err := resolveResources(ctx, member, t.resources)
-	if err != nil {
-		return nil, nil, err
-	}
-	var queries []kube.Query
-	for _, resource := range served {
-		if !except.cover(resource.GroupResource()) {
-			queries = append(queries, kube.Query{Resource: resource.Resource})
-		}
-	}
-	lists, err := listEach(ctx, member, queries...)
-	return lists, absent, err
-}
-
-// ttlScan goes through the objects of one member.
-type ttlScan struct {
-	*ttl
-	now   time.Time
-	byUID map[types.UID]*kube.Object
-	// misplaced has the objects whose marks their tool would not see, by the mistake.
-	misplaced map[string][]string
-}
-
-func (s *ttlScan) expired(list *kube.List) (refs []step.ObjectRef) {
-	for _, o := range list.Items {
-		namespace := o.Namespace
-		if o.Resource.Is(kube.Namespaces) {
-			namespace = o.Name
-		}
-		if owner := metav1.GetControllerOfNoCopy(o); !s.looksAt(namespace) || owner != nil && ttlInherits(o, s.byUID[owner.UID]) {
-			continue
-		}
-		expiry := s.expiryOf(o)
-		for _, mistake := range expiry.misplaced {
-			s.misplaced[mistake] = append(s.misplaced[mistake], identityOf(o).String())
-		}
-		ref, found := s.refTo(o, expiry, s.now)
-		if !found {
-			continue
-		}
-		// A reference names its namespace, which the executor takes as permission to act in a system namespace.
-		if ref.Keep == "" && step.MatchAny([]string{kubernetesNamespaces}, namespace) && !slices.Contains(s.namespaces, namespace) {
-			ref.Keep = "it has expired, but belongs to Kubernetes: use --set namespaces=" + namespace + " to take it"
-		}
-		refs = append(refs, ref)
-	}
-	return refs
 }
 
 // looksAt reports whether the parameters allow a namespace, which is empty for a cluster-scoped object.
@@ -193,16 +140,18 @@ func (t *ttl) steps(targets []step.Target, except exceptions) []step.Step {
 			s = &steps[2]
 		}
 		s.Delete = append(s.Delete, target)
+	}
+	spares := except.in("")
+	if t.exceptNamespaces != nil {
+		spares = append(spares, namespacesNamed(t.exceptNamespaces))
+	}
+	for i := range steps {
+		s := &steps[i]
+		// An expiry that is put off after the plan holds what would take the object along, too.
+		s.Spares, s.Keep = spares, append(step.DefaultKeepMarks(), step.KeepMark{Key: expiresKey, Until: true})
+		s.Hints = []step.Hint{{Advice: "repair its controller, or list the finalizer under --set finalizers= in a new run with --force"}}
 		if t.finalizers != nil {
 			s.Force = &step.Force{Finalizers: t.finalizers}
-		}
-	}
-	for _, resource := range except.resources {
-		if resource.Namespaced && resource.Deletable {
-			steps[1].Unless = append(steps[1].Unless, step.Guard{
-				Exists: every(targetOf(resource.Resource)), Match: "object.metadata.name == other.metadata.namespace", Then: step.Keep,
-				Advice: "exceptResources spares that, and it would go with the namespace",
-			})
 		}
 	}
 	return actingSteps(steps...)

@@ -186,6 +186,12 @@ func (s *Step) exprsThatRead(variable string) (exprs []*Expr) {
 	for i := range s.Removes {
 		sources = append(sources, s.Removes[i].Match)
 	}
+	for _, hint := range s.Hints {
+		sources = append(sources, hint.Where)
+	}
+	for _, orphan := range s.Orphans {
+		sources = append(sources, orphan.Where)
+	}
 	for _, source := range sources {
 		if !strings.Contains(source, variable) { // spares most steps the start-up time of CEL
 			continue

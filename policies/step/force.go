@@ -11,7 +11,9 @@ var guardedFinalizers = []string{
 	"kubernetes.io/*", "*.kubernetes.io/*", "*.k8s.io", "*.k8s.io/*",
 	"external-attacher/*", "external-provisioner*",
 	"service.k8s.aws/*", "ingress.k8s.aws/*", "group.ingress.k8s.aws/*", "elbv2.k8s.aws/*",
-	"*.eks.amazonaws.com/resources", "gke.networking.io/*", "networking.gke.io/*",
+	"*.eks.amazonaws.com/resources", "gateway.k8s.aws/*", "*.application-networking.k8s.aws*",
+	"gke.networking.io/*", "networking.gke.io/*", "*.networking.gke.io*",
+	"*loadbalancer*", "*load-balancer*", "*.ingress.k8s.alibaba/*", "ingress.k8s.alibaba/*", "service.k8s.alibaba/*", "*.alb.networking.azure.io*",
 }
 
 // Force lists what a step may override. None of it acts without --force, or before the wait is over.

@@ -32,6 +32,18 @@ func (s *Step) Expand(expand func(Target) []Target) Step {
 	e.Delete, e.Release, e.Mark = expandEach(s.Delete, itself, expand), expandEach(s.Release, itself, expand), expandEach(s.Mark, itself, expand)
 	e.Unless = expandEach(s.Unless, func(g *Guard) *Target { return &g.Exists }, expand)
 	e.Removes = expandEach(s.Removes, func(r *Removal) *Target { return &r.Objects }, expand)
+	e.Spares, e.Remains = expandEach(s.Spares, itself, expand), expandEach(s.Remains, func(r *Remainder) *Target { return &r.Objects }, expand)
+	e.Hints = nil
+	for _, hint := range s.Hints {
+		if hint.WaitsFor == nil {
+			e.Hints = append(e.Hints, hint)
+			continue
+		}
+		for _, t := range expand(*hint.WaitsFor) {
+			hint.WaitsFor = &t
+			e.Hints = append(e.Hints, hint)
+		}
+	}
 	if s.Force != nil {
 		e.Force = new(*s.Force)
 		e.Force.First = expandEach(s.Force.First, func(d *Dependent) *Target { return &d.Target }, expand)

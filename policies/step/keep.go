@@ -16,6 +16,8 @@ type KeepMark struct {
 	Key string `json:"key"`
 	// Value is matched in any letter case, alone or in a comma-separated list. Without it, any value holds.
 	Value string `json:"value,omitempty"`
+	// Until says that the mark's value is a time, and that it holds until then. One that cannot be read always holds.
+	Until bool `json:"until,omitempty"`
 }
 
 // DefaultKeepMarks returns the marks with which Helm, Flux, Argo CD and kapp are told to leave an object.
@@ -59,7 +61,7 @@ func KeptBy(o metav1.Object, marks []KeepMark, now time.Time) string {
 		return KeepKey
 	}
 	for _, mark := range marks {
-		if carries(mark.Key, mark.matches) {
+		if carries(mark.Key, func(value string) bool { return mark.matches(value) && (!mark.Until || keeps(value, now)) }) {
 			return mark.Key
 		}
 	}

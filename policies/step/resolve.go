@@ -44,7 +44,7 @@ func (t *Target) fixAges(now time.Time) {
 	t.OlderThan, t.NewerThan = nil, nil
 }
 
-// everyTarget returns the targets of the step's verb, its guards, its removals and its dependents.
+// everyTarget returns the step's targets, wherever they stand.
 func (s *Step) everyTarget() []*Target {
 	var all []*Target
 	_, targets := s.Action()
@@ -56,6 +56,17 @@ func (s *Step) everyTarget() []*Target {
 	}
 	for i := range s.Removes {
 		all = append(all, &s.Removes[i].Objects)
+	}
+	for i := range s.Spares {
+		all = append(all, &s.Spares[i])
+	}
+	for i := range s.Remains {
+		all = append(all, &s.Remains[i].Objects)
+	}
+	for _, hint := range s.Hints {
+		if hint.WaitsFor != nil {
+			all = append(all, hint.WaitsFor)
+		}
 	}
 	if s.Force != nil {
 		for i := range s.Force.First {

@@ -3,9 +3,11 @@
 package step
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -59,6 +61,8 @@ type Step struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations are set by Mark.
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Enable names fields directly under spec, such as suspend, that Mark sets to true.
+	Enable []string `json:"enable,omitempty"`
 
 	// Unless lists guards, which are judged live whenever the step has targets.
 	Unless []Guard `json:"unless,omitempty"`
@@ -75,6 +79,8 @@ type Step struct {
 	// Removes lists what the targets' controller deletes by itself when they go. It is planned, checked against keep
 	// marks and pinned like their dependents.
 	Removes []Removal `json:"removes,omitempty"`
+	// Spares selects objects that must not go along. A target that would take one is kept. A namespace covers its contents.
+	Spares []Target `json:"spares,omitempty"`
 	// Contents, if set, is all that a target namespace may hold, besides what Kubernetes makes by itself. A namespace
 	// with anything else is kept. Only a built-in policy can have it.
 	// +optional
@@ -97,8 +103,15 @@ type Step struct {
 	Force *Force `json:"force,omitempty"`
 	// Leaves lists what is known to live on once this step has acted, forced or not.
 	Leaves []Leftover `json:"leaves,omitempty"`
-	// LeavesIfUnreachable lets the step be left out, with these listed as left behind, where the member cannot be
-	// reached. That takes all steps to have it, from the first that needs the member to the last.
+	// Remains lists what may be left on a cluster. It is read once every step is done.
+	Remains []Remainder `json:"remains,omitempty"`
+	// Orphans lists the targets that leave something behind even without force.
+	Orphans []Orphan `json:"orphans,omitempty"`
+	// Hints explain a finalizer that remains.
+	Hints []Hint `json:"hints,omitempty"`
+	// LeavesIfUnreachable lets a run do without a member that it cannot reach, and is then listed as unknown. A step on the
+	// member is left out, and one on the hub goes on without looking at the member. Every step that needs the member must
+	// have it, and the first step must be on the hub.
 	LeavesIfUnreachable []Leftover `json:"leavesIfUnreachable,omitempty"`
 
 	// Params is the CEL variable `params`. Values reach expressions as data, never as source.
@@ -119,6 +132,7 @@ type Removal struct {
 }
 
 // Leftover is something that a teardown does not remove.
+// +kubebuilder:object:generate=true
 type Leftover struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
@@ -126,6 +140,13 @@ type Leftover struct {
 	Name      string `json:"name"`
 	// Reason says where it lives on, and why.
 	Reason string `json:"reason"`
+
+	// UID is set by a run that has read the object.
+	UID types.UID `json:"uid,omitempty"`
+	// IDs are set by a run, to the fields under the step's Record.
+	IDs map[string]string `json:"ids,omitempty"`
+	// Unknown is set by a run that could not see whether it lives on.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // BuiltInOnly lists the keys of a step that a policy file or a Sweep cannot have.
@@ -153,17 +174,15 @@ func (s *Step) Action() (Verb, []Target) {
 	}
 }
 
-// Needs reports whether the step, one of its guards or one of its removals reaches the given cluster.
+// Needs reports whether the step acts on the given cluster, or looks at it.
 func (s *Step) Needs(side Side) bool {
-	for i := range s.Unless {
-		if s.Unless[i].On == side {
-			return true
-		}
-	}
-	for i := range s.Removes {
-		if s.Removes[i].On == side {
-			return true
-		}
-	}
-	return s.Side() == side
+	return s.Side() == side || s.guardsOn(side) || slices.ContainsFunc(s.Removes, func(r Removal) bool { return r.On == side }) ||
+		slices.ContainsFunc(s.Remains, func(r Remainder) bool { return r.On == side })
+}
+
+// RunsWithoutMember reports whether the step can be carried out where the member cannot be reached.
+func (s *Step) RunsWithoutMember() bool { return s.Side() == Hub && !s.guardsOn(Member) }
+
+func (s *Step) guardsOn(side Side) bool {
+	return slices.ContainsFunc(s.Unless, func(g Guard) bool { return g.On == side })
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -94,6 +95,10 @@ func (v *validator) step(s *Step, path *field.Path) {
 	for i := range s.Removes {
 		v.removal(&s.Removes[i], path.Child("removes").Index(i))
 	}
+	for i := range s.Spares {
+		v.target(&s.Spares[i], path.Child("spares").Index(i))
+	}
+	v.controller(s, verb, path)
 	for i, mark := range s.Keep {
 		v.add(metavalidation.ValidateLabelName(mark.Key, path.Child("keep").Index(i).Child("key"))...)
 	}
@@ -107,11 +112,37 @@ func (v *validator) step(s *Step, path *field.Path) {
 }
 
 func (v *validator) marks(s *Step, verb Verb, path *field.Path) {
-	marks := len(s.Labels) + len(s.Annotations)
+	marks := len(s.Labels) + len(s.Annotations) + len(s.Enable)
 	v.require(verb != Mark || marks > 0, path.Child("labels"), "give the labels or annotations to set")
 	v.forbid(verb != Mark && marks > 0, path, "labels and annotations go with mark; to filter by labels, use a target's selector")
 	v.add(metavalidation.ValidateLabels(s.Labels, path.Child("labels"))...)
 	v.add(apivalidation.ValidateAnnotations(s.Annotations, path.Child("annotations"))...)
+	for i, name := range s.Enable {
+		v.forbid(len(content.IsCIdentifier(name)) > 0, path.Child("enable").Index(i), "name a field directly under spec, such as suspend")
+	}
+}
+
+// controller checks what a step says about the controller of its targets.
+func (v *validator) controller(s *Step, verb Verb, path *field.Path) {
+	v.forbid(verb != Delete && len(s.Hints)+len(s.Orphans) > 0, path, "hints and orphans go with delete")
+	for i, hint := range s.Hints {
+		at := path.Child("hints").Index(i)
+		v.require(hint.Advice != "", at.Child("advice"), "give the next step")
+		if v.condition(hint.Where, at.Child("where")); hint.WaitsFor != nil {
+			v.target(hint.WaitsFor, at.Child("waitsFor"))
+		}
+	}
+	for i, orphan := range s.Orphans {
+		at := path.Child("orphans").Index(i)
+		v.require(orphan.Where != "" && orphan.Reason != "", at, "give where and reason")
+		v.condition(orphan.Where, at.Child("where"))
+	}
+	for i := range s.Remains {
+		r, at := &s.Remains[i], path.Child("remains").Index(i)
+		v.require(r.Reason != "", at.Child("reason"), "say why the objects stay")
+		v.target(&r.Objects, at.Child("objects"))
+		oneOf(v, r.On, at.Child("on"), Member, Hub)
+	}
 }
 
 func (v *validator) guard(g *Guard, path *field.Path) {

@@ -35,10 +35,7 @@ func (v *validator) target(t *Target, path *field.Path) {
 			v.forbid(selector.Empty(), path.Child("selector"), emptyFilter)
 		}
 	}
-	if e := v.expr(t.Where, path.Child("where")); e != nil {
-		v.forbid(len(uses(ast.NavigateAST(e.checked.NativeRep()), OtherVar)) > 0, path.Child("where"),
-			"where sees only object; other belongs in a guard's match")
-	}
+	v.condition(t.Where, path.Child("where"))
 	v.forbid(t.OlderThan != nil && t.OlderThan.Duration <= 0, path.Child("olderThan"), "must be more than zero")
 	v.forbid(t.NewerThan != nil && t.NewerThan.Duration <= 0, path.Child("newerThan"), "must be more than zero")
 	v.forbid(t.NewerThan != nil && t.OlderThan != nil && t.NewerThan.Duration <= t.OlderThan.Duration, path.Child("newerThan"),
@@ -68,6 +65,13 @@ func (v *validator) groupPattern(t *Target, path *field.Path) {
 		v.add(field.Invalid(path.Child("resource"), t.Resource, "a pattern is *. and an API group in lower case, such as *.example.com"))
 	}
 	v.forbid(t.Version != "" || t.Objects != nil, path.Child("resource"), "version, kind and objects go with one resource, not with a pattern")
+}
+
+// condition checks an expression on one object.
+func (v *validator) condition(source string, path *field.Path) {
+	if e := v.expr(source, path); e != nil {
+		v.forbid(len(uses(ast.NavigateAST(e.checked.NativeRep()), OtherVar)) > 0, path, "where sees only object; other belongs in a guard's match")
+	}
 }
 
 // narrows reports whether the patterns leave anything out.

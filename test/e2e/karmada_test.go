@@ -41,11 +41,11 @@ func joinKarmada(m *sandbox.Cluster) {
 	})...)
 }
 
-func karmadaLeftovers(c result.Cluster) (names []string) {
+func leftoverNames(c result.Cluster) (names []string) {
 	for _, l := range c.Leftovers {
 		names = append(names, result.Ref{Kind: l.Kind, Namespace: l.Namespace, Name: l.Name}.String())
 	}
-	return names
+	return slices.Sorted(slices.Values(names))
 }
 
 // A plan looks at the hub, and a Cluster that is gone is success.
@@ -64,7 +64,7 @@ func TestKarmadaUnjoinWorksWithTheMemberDead(t *testing.T) {
 			assert.Equal(t, []string{"other"}, f.hub.Keys(sandbox.KarmadaClusters))
 			assert.Equal(t, []string{"karmada-es-other/web"}, f.hub.Keys(sandbox.KarmadaWorks))
 			assert.Empty(t, f.hub.Audit().Writes().Of("", sandbox.KarmadaWorks), "no agent would release them")
-			left := karmadaLeftovers(got)
+			left := leftoverNames(got)
 			assert.Subset(t, left, []string{"Deployment shop/web", "Namespace karmada-cluster", "ClusterRole " + karmadaRole})
 			assert.Equal(t, mode == "Pull", slices.Contains(left, "Deployment karmada-system/karmada-agent"))
 		})
@@ -116,7 +116,7 @@ func TestKarmadaUnjoinLeavesOnTheMemberWhatItMustNotRemove(t *testing.T) {
 	hub.Register(m.Name, m.ServiceAccount("karmada-cluster", "karmada-member-1"))
 	got := unjoin.ends(result.Deleted)
 	assert.Contains(t, accountOf(got), "Karmada's own")
-	assert.Contains(t, karmadaLeftovers(got), "ServiceAccount karmada-cluster/karmada-member-1")
+	assert.Contains(t, leftoverNames(got), "ServiceAccount karmada-cluster/karmada-member-1")
 	assert.Empty(t, m.Audit().Writes())
 
 	// With other credentials the rest goes, but for what a second control plane uses.
@@ -186,7 +186,7 @@ func TestKarmadaUnjoinForcesWorksNamespaceAndClusterInThatOrder(t *testing.T) {
 	}
 	assert.Equal(t, []string{"Work", "Work", "Namespace", "Cluster"}, kinds)
 	assert.Subset(t, left, []string{"db", "web"})
-	assert.Subset(t, karmadaLeftovers(got), []string{"Deployment shop/db", "Deployment shop/web"})
+	assert.Subset(t, leftoverNames(got), []string{"Deployment shop/db", "Deployment shop/web"})
 	assert.Empty(t, slices.Concat(f.hub.Keys(sandbox.KarmadaClusters), f.hub.Keys(sandbox.KarmadaWorks)))
 	assert.True(t, f.hub.Gone("namespaces", karmadaSpace))
 }
@@ -243,7 +243,7 @@ func TestKarmadaUnjoinForcesWorksThatOutlivedTheirCluster(t *testing.T) {
 
 	require.True(t, f.hub.Gone("namespaces", karmadaSpace))
 	assert.Empty(t, f.hub.Keys(sandbox.KarmadaWorks))
-	assert.Contains(t, karmadaLeftovers(got), "Deployment shop/web")
+	assert.Contains(t, leftoverNames(got), "Deployment shop/web")
 }
 
 func TestKarmadaUnjoinTakesItsMembersFromKarmada(t *testing.T) {
@@ -254,7 +254,7 @@ func TestKarmadaUnjoinTakesItsMembersFromKarmada(t *testing.T) {
 	got := f.teardown("karmada-unjoin", "--from", "karmada").ends(result.Deleted)
 
 	assert.Empty(t, f.hub.Keys(sandbox.KarmadaClusters))
-	assert.Contains(t, karmadaLeftovers(got), "Deployment karmada-system/karmada-agent")
+	assert.Contains(t, leftoverNames(got), "Deployment karmada-system/karmada-agent")
 }
 
 func TestKarmadaUnjoinIsBlockedWhereTheMemberHasAnotherName(t *testing.T) {
@@ -281,7 +281,7 @@ func TestKarmadaUnjoinRetryFinishesOnTheHubOnceTheMemberHasDied(t *testing.T) {
 	got := f.start("retry", stuck.reportPath, "--yes", "--force", "--wait", "0").endsAs(result.Forced)
 
 	assert.Empty(t, slices.Concat(hub.Keys(sandbox.KarmadaClusters), hub.Keys(sandbox.KarmadaWorks)))
-	assert.Subset(t, karmadaLeftovers(got), []string{"Deployment shop/web", "Namespace karmada-cluster", "ClusterRole " + karmadaRole})
+	assert.Subset(t, leftoverNames(got), []string{"Deployment shop/web", "Namespace karmada-cluster", "ClusterRole " + karmadaRole})
 	assert.Empty(t, namesWith(got, result.ObjectPending))
 	assert.Empty(t, m.Audit().Writes())
 }

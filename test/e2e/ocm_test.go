@@ -325,3 +325,30 @@ func TestOCMUnjoinRemovesWhatAForcedOperatorLeavesButNotAnAgentHostedElsewhere(t
 	unjoin.ends(result.Deleted)
 	assert.Empty(t, rights())
 }
+
+func TestOCMUnjoinTakesBothNamespacesAlongAndListsTheWorksThatItLeaves(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	m.InstallOCM()
+	m.ApplyObjects(sandbox.OCMAgent("klusterlet")...)
+	klusterlet := m.Create(sandbox.Klusterlet("klusterlet", "member-1", "Default"))[0]
+	work := m.Create(ocmAppliedWork("hash-shop", string(klusterlet.GetUID())))[0]
+	m.Applyf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: applied, %s}}", ruleOwnedBy(work))
+	m.Create(sandbox.NewObject("v1", "ConfigMap", ocmAgentNamespace, "notes"), sandbox.Deployment(sandbox.OCMAddonNamespace, "addon"))
+	m.StartControllers()
+	m.OperateOCM()
+	unjoin := f.teardown("ocm-unjoin", "--set", "appliedWorks=leave")
+
+	for resource, key := range map[string]string{"configmaps": ocmAgentNamespace + "/notes", "deployments": sandbox.OCMAddonNamespace + "/addon"} {
+		m.Patch(resource, key, trialKeep)
+		assert.Contains(t, unjoin.endsUntouched(result.Blocked).Message, key)
+		m.Patch(resource, key, `{"metadata":{"labels":null}}`)
+	}
+
+	got := unjoin.goesAsPlanned(result.Deleted)
+	assert.Contains(t, namesWith(got, result.ObjectCascade), "Deployment "+sandbox.OCMAddonNamespace+"/addon")
+	left := []string{"AppliedManifestWork hash-shop", "ConfigMap shop/applied"}
+	assert.Equal(t, append(left, "ManagedCluster member-1"), leftoverNames(got))
+	assert.Equal(t, left, leftoverNames(f.teardown("ocm-unjoin").endsUntouched(result.Clean)), "a later run still lists them")
+}

@@ -120,3 +120,20 @@ spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: dis
 	assert.Equal(t, []string{"Secret kyma-system/licence"}, namesWith(got, result.ObjectKept))
 	assert.True(t, f.hub.Alive("secrets", m.Name))
 }
+
+func TestTrialNeverForcesTheFinalizerOfAGatewaysLoadBalancer(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	m := f.member
+	installGateways(t, m)
+	finalizers := []string{"gateway.k8s.aws/alb", "gateway.finalizer.networking.gke.io"}
+	gateway := m.Create(withFinalizers(sandbox.NewObject("gateway.networking.k8s.io/v1", "Gateway", "shop", "public"), finalizers...))[0]
+	// As an owner it is in a step that forces by a pattern.
+	m.Applyf("{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: public, %s}, spec: {type: LoadBalancer, ports: [{port: 80}]}}",
+		ruleOwnedBy(gateway))
+
+	got := f.teardown("trial-decommission").ends(result.Stuck, "--force", "--wait", "0s")
+
+	assert.Equal(t, finalizers, m.Get(gateways, "shop/public").GetFinalizers())
+	assert.NotContains(t, got.Message, "force.finalizers", "a built-in policy has no such setting")
+}

@@ -164,7 +164,7 @@ func TestTTLForcesOnlyTheFinalizersThatItIsGiven(t *testing.T) {
 	force := []string{"run", "ttl-objects", "--all", "--yes", "--force", "--wait", "0", "--set", "exceptNamespaces=spare*"}
 
 	f.run("run", "ttl-objects", "--all", "--yes", "--set", "exceptNamespaces=spared apps").exits(2)
-	assert.Equal(t, result.Stuck, f.run(force...).exits(1).cluster(m.Name).Outcome)
+	assert.Contains(t, f.start(force...).endsAs(result.Stuck).Message, "--set finalizers=")
 	assert.Equal(t, result.Forced, f.run(append(force, "--set", "finalizers=example.com/*")...).exits(0).cluster(m.Name).Outcome)
 	assert.True(t, m.Gone("configmaps", "apps/held"))
 	assert.True(t, m.Alive("configmaps", "spared/old"))
@@ -211,4 +211,31 @@ func TestTTLGoesByTheEarlierClock(t *testing.T) {
 
 	s.teardown("ttl-objects").ends(result.Deleted)
 	assert.Equal(t, []string{"delete configmaps apps/old"}, s.writes())
+}
+
+func TestTTLTakesNothingAlongThatIsExceptedOrHasNotExpired(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	owners := m.Applyf(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: tenant, %[1]s}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: apps, name: owner, %[1]s}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: young, %[1]s}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: extended, %[1]s}}`, ttlExpired)
+	ttlConfigMap(m, "prod/of-tenant", ruleOwnedBy(owners[0]))
+	m.Applyf("{apiVersion: v1, kind: Secret, metadata: {namespace: apps, name: owned, %s}}", ruleOwnedBy(owners[1]))
+	ttlConfigMap(m, "young/report", "annotations: {janitor/ttl: 2w}")
+	ttlConfigMap(m, "extended/report", "labels: {app: web}")
+
+	plan := f.start("plan", "ttl-objects", "--all", "--set", "exceptResources=secrets", "--set", "exceptNamespaces=prod")
+	planned := plan.endsAs(result.Planned)
+	assert.Equal(t, []string{"ClusterRole tenant", "ConfigMap apps/owner", "Namespace young"}, policyObjects(planned, result.ObjectKept))
+	assert.Equal(t, []string{"Namespace extended"}, policyObjects(planned, result.ObjectPlanned))
+
+	m.Patch("configmaps", "extended/report", `{"metadata": {"labels": {"fleetsweep.io/expires": "2999-01-01"}}}`)
+	assert.Contains(t, f.start("apply", plan.reportPath, "--yes").endsAs(result.Blocked).Message, "extended/report")
+	assert.Empty(t, m.Audit().Writes().Strings())
 }

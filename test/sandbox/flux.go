@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
 )
 
 // Some of Flux's resources, and its finalizer.
@@ -79,15 +77,11 @@ func (c *Cluster) OperateResourceSet(namespace, name string, objects ...*Object)
 	set.SetFinalizers([]string{finalizer})
 	c.Create(append([]*Object{set}, objects...)...)
 
-	clientOf := func(object *Object) dynamic.ResourceInterface {
-		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		return c.Dynamic.Resource(resource).Namespace(object.GetNamespace())
-	}
 	isPaused := func(set *Object) bool { return set.GetAnnotations()["fluxcd.controlplane.io/reconcile"] == "disabled" }
 	c.Operate(Operator{Resource: FluxResourceSets, Finalizer: finalizer, Clean: func(ctx context.Context, set *Object) (err error) {
 		for _, object := range objects {
 			if !isPaused(set) {
-				err = errors.Join(err, ignoreNotFound(clientOf(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{})))
+				err = errors.Join(err, ignoreNotFound(c.guessClient(object).Delete(ctx, object.GetName(), metav1.DeleteOptions{})))
 			}
 		}
 		return err
@@ -97,11 +91,11 @@ func (c *Cluster) OperateResourceSet(namespace, name string, objects ...*Object)
 	var reconciling sync.WaitGroup
 	reconciling.Go(func() {
 		for sleep(ctx, operatorRetry/4) {
-			if live, err := clientOf(set).Get(ctx, name, metav1.GetOptions{}); err != nil || isPaused(live) || live.GetDeletionTimestamp() != nil {
+			if live, err := c.guessClient(set).Get(ctx, name, metav1.GetOptions{}); err != nil || isPaused(live) || live.GetDeletionTimestamp() != nil {
 				continue
 			}
 			for _, object := range objects {
-				_, _ = clientOf(object).Create(ctx, object, metav1.CreateOptions{}) // It is usually there.
+				_, _ = c.guessClient(object).Create(ctx, object, metav1.CreateOptions{}) // It is usually there.
 			}
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +30,8 @@ type Operator struct {
 	When func(*Object) bool
 	// Clean, if set, is its clean-up, which comes after When. If it fails, it is tried again.
 	Clean func(context.Context, *Object) error
+	// BackOff says that after a failure it tries again only once the object has changed.
+	BackOff bool
 }
 
 // Operate runs an operator until stop is called or the lease ends. It outlasts a restart of the server.
@@ -91,6 +94,9 @@ func (o *operatorRun) finalize(ctx context.Context, object *Object) {
 			return
 		}
 		fresh, err := client.Get(ctx, object.GetName(), metav1.GetOptions{})
+		for o.BackOff && err == nil && fresh.GetResourceVersion() == object.GetResourceVersion() && sleep(ctx, operatorRetry) {
+			fresh, err = client.Get(ctx, object.GetName(), metav1.GetOptions{})
+		}
 		if apierrors.IsNotFound(err) || err == nil && (fresh.GetUID() != object.GetUID() || !o.holds(fresh)) {
 			return
 		}
@@ -121,4 +127,10 @@ func ignoreNotFound(err error) error {
 func text(object *Object, path ...string) string {
 	value, _, _ := unstructured.NestedString(object.Object, path...)
 	return value
+}
+
+// guessClient returns a client for an object whose plural is regular. Unlike Resource, it cannot stop the T.
+func (c *Cluster) guessClient(object *Object) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return c.Dynamic.Resource(resource).Namespace(object.GetNamespace())
 }

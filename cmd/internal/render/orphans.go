@@ -92,7 +92,11 @@ func (v *view) orphansOf(c *result.Cluster) []orphan {
 		}
 	}
 	for _, leftover := range c.Leftovers {
-		add(remains, result.Decision{Ref: leftoverRef(leftover), Reason: leftover.Reason})
+		status := remains
+		if leftover.Unknown {
+			status = statusUnknown
+		}
+		add(status, result.Decision{Ref: leftoverRef(leftover), Reason: leftover.Reason, LeftBehind: leftover.IDs})
 	}
 	if isUnknown(c) {
 		add(statusUnknown, result.Decision{Reason: join(": ", string(c.Outcome), why(c.Reason, c.Message))})
@@ -101,7 +105,7 @@ func (v *view) orphansOf(c *result.Cluster) []orphan {
 }
 
 func leftoverRef(l step.Leftover) result.Ref {
-	return result.Ref{Group: l.Group, Kind: l.Kind, Namespace: l.Namespace, Name: l.Name}
+	return result.Ref{Group: l.Group, Kind: l.Kind, Namespace: l.Namespace, Name: l.Name, UID: l.UID}
 }
 
 // isUnknown reports whether the run ended without having seen what is on the member.

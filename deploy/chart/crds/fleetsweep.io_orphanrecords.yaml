@@ -128,6 +128,12 @@ spec:
                   properties:
                     group:
                       type: string
+                    ids:
+                      additionalProperties:
+                        type: string
+                      description: IDs are set by a run, to the fields under the step's
+                        Record.
+                      type: object
                     kind:
                       type: string
                     name:
@@ -137,6 +143,13 @@ spec:
                     reason:
                       description: Reason says where it lives on, and why.
                       type: string
+                    uid:
+                      description: UID is set by a run that has read the object.
+                      type: string
+                    unknown:
+                      description: Unknown is set by a run that could not see whether
+                        it lives on.
+                      type: boolean
                   required:
                   - kind
                   - name

@@ -373,6 +373,12 @@ spec:
                           maxItems: 256
                           minItems: 1
                           type: array
+                        enable:
+                          description: Enable names fields directly under spec, such
+                            as suspend, that Mark sets to true.
+                          items:
+                            type: string
+                          type: array
                         finalizers:
                           description: Finalizers are the names, or patterns with
                             *, that Release removes. A pattern has the same limits
@@ -535,6 +541,133 @@ spec:
                                 type: string
                               type: array
                           type: object
+                        hints:
+                          description: Hints explain a finalizer that remains.
+                          items:
+                            description: Hint explains why a target's finalizer remains.
+                              The first hint whose conditions hold is used.
+                            properties:
+                              advice:
+                                description: Advice is the next step to give the user.
+                                type: string
+                              waitsFor:
+                                description: WaitsFor selects objects that the controller
+                                  waits for. The hint holds only while there are some,
+                                  and names them.
+                                properties:
+                                  all:
+                                    description: All takes every object of the resource.
+                                    type: boolean
+                                  createdAfter:
+                                    description: CreatedAfter is the earliest creation
+                                      time.
+                                    format: date-time
+                                    type: string
+                                  createdBefore:
+                                    description: CreatedBefore is the latest creation
+                                      time.
+                                    format: date-time
+                                    type: string
+                                  exceptNames:
+                                    description: ExceptNames takes names or patterns
+                                      out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  exceptNamespaces:
+                                    description: ExceptNamespaces takes namespaces
+                                      or patterns out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  kind:
+                                    description: Kind goes with Version.
+                                    type: string
+                                  names:
+                                    description: Names are names, or patterns with
+                                      *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  namespaces:
+                                    description: Namespaces are namespaces, or patterns
+                                      with *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  newerThan:
+                                    description: NewerThan is a maximum age. Resolving
+                                      a policy turns it into CreatedAfter.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
+                                  objects:
+                                    description: Objects lists exact objects.
+                                    items:
+                                      description: ObjectRef names one object.
+                                      properties:
+                                        keep:
+                                          description: Keep reports the object as
+                                            kept, for this reason, and leaves it alone.
+                                          type: string
+                                        name:
+                                          type: string
+                                        namespace:
+                                          type: string
+                                        uid:
+                                          description: UID rules out another object
+                                            of the same name.
+                                          type: string
+                                        while:
+                                          additionalProperties:
+                                            type: string
+                                          description: While selects the object only
+                                            as long as these labels or annotations
+                                            hold. An empty value means unset.
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  olderThan:
+                                    description: OlderThan is a minimum age. Resolving
+                                      a policy turns it into CreatedBefore.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
+                                  resource:
+                                    description: |-
+                                      Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                      *.example.com stands for every resource of that group and its subgroups.
+                                    type: string
+                                  selector:
+                                    description: Selector is a label selector.
+                                    type: string
+                                  version:
+                                    description: Version, with Kind, is tried before
+                                      discovery is asked, which saves a round trip.
+                                    type: string
+                                  where:
+                                    description: Where is a CEL condition on `object`.
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              wake:
+                                description: |-
+                                  Wake says that the controller is backing off, and tries again when the target changes. A retry then annotates
+                                  the target, and waits afresh.
+                                type: boolean
+                              where:
+                                description: Where is a CEL condition on `object`,
+                                  the target.
+                                type: string
+                            required:
+                            - advice
+                            type: object
+                          type: array
                         ifNothingKept:
                           description: IfNothingKept leaves the step out when an earlier
                             one kept an object.
@@ -553,6 +686,11 @@ spec:
                             properties:
                               key:
                                 type: string
+                              until:
+                                description: Until says that the mark's value is a
+                                  time, and that it holds until then. One that cannot
+                                  be read always holds.
+                                type: boolean
                               value:
                                 description: Value is matched in any letter case,
                                   alone or in a comma-separated list. Without it,
@@ -576,6 +714,12 @@ spec:
                             properties:
                               group:
                                 type: string
+                              ids:
+                                additionalProperties:
+                                  type: string
+                                description: IDs are set by a run, to the fields under
+                                  the step's Record.
+                                type: object
                               kind:
                                 type: string
                               name:
@@ -585,6 +729,14 @@ spec:
                               reason:
                                 description: Reason says where it lives on, and why.
                                 type: string
+                              uid:
+                                description: UID is set by a run that has read the
+                                  object.
+                                type: string
+                              unknown:
+                                description: Unknown is set by a run that could not
+                                  see whether it lives on.
+                                type: boolean
                             required:
                             - kind
                             - name
@@ -593,14 +745,21 @@ spec:
                           type: array
                         leavesIfUnreachable:
                           description: |-
-                            LeavesIfUnreachable lets the step be left out, with these listed as left behind, where the member cannot be
-                            reached. That takes all steps to have it, from the first that needs the member to the last.
+                            LeavesIfUnreachable lets a run do without a member that it cannot reach, and is then listed as unknown. A step on the
+                            member is left out, and one on the hub goes on without looking at the member. Every step that needs the member must
+                            have it, and the first step must be on the hub.
                           items:
                             description: Leftover is something that a teardown does
                               not remove.
                             properties:
                               group:
                                 type: string
+                              ids:
+                                additionalProperties:
+                                  type: string
+                                description: IDs are set by a run, to the fields under
+                                  the step's Record.
+                                type: object
                               kind:
                                 type: string
                               name:
@@ -610,6 +769,14 @@ spec:
                               reason:
                                 description: Reason says where it lives on, and why.
                                 type: string
+                              uid:
+                                description: UID is set by a run that has read the
+                                  object.
+                                type: string
+                              unknown:
+                                description: Unknown is set by a run that could not
+                                  see whether it lives on.
+                                type: boolean
                             required:
                             - kind
                             - name
@@ -752,6 +919,26 @@ spec:
                           - member
                           - hub
                           type: string
+                        orphans:
+                          description: Orphans lists the targets that leave something
+                            behind even without force.
+                          items:
+                            description: |-
+                              Orphan describes targets whose controller lets them go, and leaves what they stand for. They are listed as left
+                              behind, with the fields under the step's Record.
+                            properties:
+                              reason:
+                                description: Reason says where it lives on, and why.
+                                type: string
+                              where:
+                                description: Where is a CEL condition on `object`,
+                                  the target, just before it is deleted.
+                                type: string
+                            required:
+                            - reason
+                            - where
+                            type: object
+                          type: array
                         owns:
                           description: |-
                             Owns lists the resources that the targets can own. Every kind is still searched for dependents, but
@@ -892,6 +1079,136 @@ spec:
                           maxItems: 256
                           minItems: 1
                           type: array
+                        remains:
+                          description: Remains lists what may be left on a cluster.
+                            It is read once every step is done.
+                          items:
+                            description: Remainder is a set of objects to look for
+                              once every step is done. Those that exist are listed
+                              as left behind.
+                            properties:
+                              ifForced:
+                                description: IfForced looks for them only if something
+                                  was forced.
+                                type: boolean
+                              objects:
+                                description: Objects selects them.
+                                properties:
+                                  all:
+                                    description: All takes every object of the resource.
+                                    type: boolean
+                                  createdAfter:
+                                    description: CreatedAfter is the earliest creation
+                                      time.
+                                    format: date-time
+                                    type: string
+                                  createdBefore:
+                                    description: CreatedBefore is the latest creation
+                                      time.
+                                    format: date-time
+                                    type: string
+                                  exceptNames:
+                                    description: ExceptNames takes names or patterns
+                                      out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  exceptNamespaces:
+                                    description: ExceptNamespaces takes namespaces
+                                      or patterns out of the selection.
+                                    items:
+                                      type: string
+                                    type: array
+                                  kind:
+                                    description: Kind goes with Version.
+                                    type: string
+                                  names:
+                                    description: Names are names, or patterns with
+                                      *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  namespaces:
+                                    description: Namespaces are namespaces, or patterns
+                                      with *.
+                                    items:
+                                      type: string
+                                    type: array
+                                  newerThan:
+                                    description: NewerThan is a maximum age. Resolving
+                                      a policy turns it into CreatedAfter.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
+                                  objects:
+                                    description: Objects lists exact objects.
+                                    items:
+                                      description: ObjectRef names one object.
+                                      properties:
+                                        keep:
+                                          description: Keep reports the object as
+                                            kept, for this reason, and leaves it alone.
+                                          type: string
+                                        name:
+                                          type: string
+                                        namespace:
+                                          type: string
+                                        uid:
+                                          description: UID rules out another object
+                                            of the same name.
+                                          type: string
+                                        while:
+                                          additionalProperties:
+                                            type: string
+                                          description: While selects the object only
+                                            as long as these labels or annotations
+                                            hold. An empty value means unset.
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  olderThan:
+                                    description: OlderThan is a minimum age. Resolving
+                                      a policy turns it into CreatedBefore.
+                                    maxLength: 32
+                                    minLength: 1
+                                    pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                    type: string
+                                  resource:
+                                    description: |-
+                                      Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                      *.example.com stands for every resource of that group and its subgroups.
+                                    type: string
+                                  selector:
+                                    description: Selector is a label selector.
+                                    type: string
+                                  version:
+                                    description: Version, with Kind, is tried before
+                                      discovery is asked, which saves a round trip.
+                                    type: string
+                                  where:
+                                    description: Where is a CEL condition on `object`.
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              "on":
+                                description: On is the cluster that has them. The
+                                  default is the step's.
+                                enum:
+                                - member
+                                - hub
+                                type: string
+                              reason:
+                                description: Reason says why they stay.
+                                type: string
+                            required:
+                            - objects
+                            - reason
+                            type: object
+                          type: array
                         removes:
                           description: |-
                             Removes lists what the targets' controller deletes by itself when they go. It is planned, checked against keep
@@ -1030,6 +1347,114 @@ spec:
                           minLength: 1
                           pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
                           type: string
+                        spares:
+                          description: Spares selects objects that must not go along.
+                            A target that would take one is kept. A namespace covers
+                            its contents.
+                          items:
+                            description: Target selects objects of one resource. Its
+                              filters intersect, and it needs at least one, or All.
+                            properties:
+                              all:
+                                description: All takes every object of the resource.
+                                type: boolean
+                              createdAfter:
+                                description: CreatedAfter is the earliest creation
+                                  time.
+                                format: date-time
+                                type: string
+                              createdBefore:
+                                description: CreatedBefore is the latest creation
+                                  time.
+                                format: date-time
+                                type: string
+                              exceptNames:
+                                description: ExceptNames takes names or patterns out
+                                  of the selection.
+                                items:
+                                  type: string
+                                type: array
+                              exceptNamespaces:
+                                description: ExceptNamespaces takes namespaces or
+                                  patterns out of the selection.
+                                items:
+                                  type: string
+                                type: array
+                              kind:
+                                description: Kind goes with Version.
+                                type: string
+                              names:
+                                description: Names are names, or patterns with *.
+                                items:
+                                  type: string
+                                type: array
+                              namespaces:
+                                description: Namespaces are namespaces, or patterns
+                                  with *.
+                                items:
+                                  type: string
+                                type: array
+                              newerThan:
+                                description: NewerThan is a maximum age. Resolving
+                                  a policy turns it into CreatedAfter.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                type: string
+                              objects:
+                                description: Objects lists exact objects.
+                                items:
+                                  description: ObjectRef names one object.
+                                  properties:
+                                    keep:
+                                      description: Keep reports the object as kept,
+                                        for this reason, and leaves it alone.
+                                      type: string
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                    uid:
+                                      description: UID rules out another object of
+                                        the same name.
+                                      type: string
+                                    while:
+                                      additionalProperties:
+                                        type: string
+                                      description: While selects the object only as
+                                        long as these labels or annotations hold.
+                                        An empty value means unset.
+                                      type: object
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                              olderThan:
+                                description: OlderThan is a minimum age. Resolving
+                                  a policy turns it into CreatedBefore.
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^(0|([0-9]{1,3}w)?([0-9]{1,4}d)?([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))*)$
+                                type: string
+                              resource:
+                                description: |-
+                                  Resource is named as for kubectl: configmaps, pvc, Deployment or widgets.example.com. A pattern such as
+                                  *.example.com stands for every resource of that group and its subgroups.
+                                type: string
+                              selector:
+                                description: Selector is a label selector.
+                                type: string
+                              version:
+                                description: Version, with Kind, is tried before discovery
+                                  is asked, which saves a round trip.
+                                type: string
+                              where:
+                                description: Where is a CEL condition on `object`.
+                                type: string
+                            required:
+                            - resource
+                            type: object
+                          type: array
                         "true":
                           description: 'Never valid: this is what YAML makes of the
                             key "on" without its quotes.'

@@ -90,14 +90,19 @@ func (a *Actor) Patch(ctx context.Context, action decide.Patch) ([]decide.Result
 	if err := a.saver.beforePatch(ctx, &action); err != nil {
 		return nil, err
 	}
+	if action.Wake {
+		changed := a.hooks.Changed
+		a.hooks.Changed = nil
+		defer func() { a.hooks.Changed = changed }()
+	}
 	a.loader.DropSearches() // they have the labels and finalizers from before
 	a.loader.Reset()
 	return a.writeAll(ctx, action.Step.Side(), len(action.Edits), func(writer *kube.Writer, i int) decide.Result {
-		return a.edit(ctx, writer, action.Step, &action.Edits[i])
+		return a.edit(ctx, writer, &action.Edits[i])
 	})
 }
 
-func (a *Actor) edit(ctx context.Context, writer *kube.Writer, s *decide.Step, edit *decide.Edit) decide.Result {
+func (a *Actor) edit(ctx context.Context, writer *kube.Writer, edit *decide.Edit) decide.Result {
 	r, decision := decide.Result{Write: edit.Write}, edit.Decision
 	earlier, repeated := a.recorder.Decision(decision)
 	decision.Confirmed = earlier.Confirmed
@@ -106,7 +111,7 @@ func (a *Actor) edit(ctx context.Context, writer *kube.Writer, s *decide.Step, e
 	}
 	switch o := conditions(edit.Write); {
 	case len(decision.Finalizers) == 0:
-		r.Err = writer.Mark(ctx, o, s.Labels, s.Annotations)
+		r.Err = writer.Mark(ctx, o, edit.Labels, edit.Annotations, edit.Enable)
 	case slices.Contains(o.Finalizers, decision.Finalizers[0]):
 		r.Err = writer.RemoveFinalizers(ctx, o, decision.Finalizers)
 	default:

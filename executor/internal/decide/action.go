@@ -73,13 +73,17 @@ type Delete struct {
 type Patch struct {
 	Step  *Step
 	Edits []Edit
+	// Wake says that the edits only make a controller try again. They do not count as a change to the member.
+	Wake bool
 }
 
-// Edit takes the finalizers of its decision off an object or, if that has none, sets the step's labels and annotations.
+// Edit takes the finalizers of its decision off an object or, if that has none, sets labels, annotations and fields.
 // The decision must be on disk first.
 type Edit struct {
 	Write
-	Decision result.Decision
+	Labels, Annotations map[string]string
+	Enable              []string
+	Decision            result.Decision
 	// Record is the object's record once the edit may have happened, if that changes it.
 	Record *result.Object
 }
@@ -118,6 +122,8 @@ type Finish struct {
 	Objects []result.Object
 	// Withheld is the force that was not used.
 	Withheld []result.Decision
+	// Leftovers were read at the end.
+	Leftovers []step.Leftover
 }
 
 // Result is how one write ended.

@@ -20,7 +20,8 @@ const (
 
 // attempt is what has been done about one object.
 type attempt struct {
-	// since is when the first write was answered, and deleted when the server last accepted a delete.
+	// since is when the first write was answered, and deleted when the server last accepted a delete, or the
+	// controller was woken.
 	since, deleted time.Time
 	// last is when the last write was answered.
 	last time.Time
@@ -39,6 +40,8 @@ type attempt struct {
 	// unseen says that an earlier run left the object, and this one has not seen it. withheld is that run's decision.
 	unseen   bool
 	withheld *result.Decision
+	// wasStuck says that an earlier run gave up on the object, and this one has not tried to wake its controller.
+	wasStuck bool
 }
 
 func (a *attempt) note(r Result) {

@@ -91,6 +91,11 @@ func (c *cascade) obstacle(t target, i *impact.Impact) *reason {
 	if why := cmp.Or(c.stays(itself), c.tenants(i)); why != nil {
 		return why
 	}
+	for _, o := range i.Objects() {
+		if why := c.sparedAlong(t, o); why != nil {
+			return why
+		}
+	}
 	for _, along := range i.Along {
 		other := target{Object: along.Object, with: t.UID}
 		if why := cmp.Or(c.stays(other), c.unplanned(c.step, other), c.found.held[other.UID], excepted(t, other)); why != nil {
@@ -162,6 +167,23 @@ func excepted(t, along target) *reason {
 		return nil
 	}
 	return keptf(result.CausePolicy, "the policy makes an exception for it")
+}
+
+// sparedAlong keeps a target that would take along an object which the step spares, or that is one under another kind.
+func (c *cascade) sparedAlong(t target, o snapshot.Object) *reason {
+	if o.UID == t.UID && o.Resource.Is(*t.Resource) || isFixture(o.Object) {
+		return nil
+	}
+	for _, r := range c.step.spares {
+		spared := c.others(r)
+		if err := cmp.Or(spared.err, spared.doubt); err != nil {
+			return c.unjudged("", "what the step spares cannot be seen", err)
+		}
+		if spared.covers(o) {
+			return keptf(result.CausePolicy, "%s would go with it, and the policy makes an exception for that", o)
+		}
+	}
+	return nil
 }
 
 // inTheWay is the reason to block a target that would take a protected object along.

@@ -63,6 +63,10 @@ func (d *decider) delete(s *Step, targets []target) []Action {
 		track.newRound = newRound && len(due) > 0
 		actions = append(actions, track)
 	}
+	// Waking a controller may complete a deletion, and so its cascade.
+	if wake := d.wake(s, where(terminating, func(t target) bool { return c.obstacles[t.UID] == nil })); wake != nil {
+		return append([]Action{d.track(s, terminating, c.impacts)}, wake...)
+	}
 	switch {
 	case len(due) > 0:
 		return append(actions, d.deleteNow(s, due, p))

@@ -84,6 +84,9 @@ func (d *decider) awaitDependents() []Action {
 		if !t.Terminating() {
 			found := diagnose.Uncollected(d.caseOf(t))
 			d.found.leave(s, t, stuckf(found.Cause, "%s", found))
+		} else if t.Source != s.Source { // the step's force rules are for its own cluster
+			found := diagnose.Terminating(d.caseOf(t))
+			d.found.leave(s, t, stuckf(found.Cause, "%s", found))
 		} else if why := d.protection(s, t); why != nil {
 			d.found.leave(s, t, stuckf(result.CauseDependent, "it is going with its owner, and is not forced: %s", why.message))
 		} else {

@@ -43,6 +43,7 @@ func (d *decider) patch(s *Step, due []target) Patch {
 	for _, t := range due {
 		edit := Edit{Write: d.write(s, t)}
 		if s.Verb == step.Mark {
+			edit.Labels, edit.Annotations, edit.Enable = s.Labels, s.Annotations, s.Enable
 			edit.Decision = d.decision(s, t, result.ActionMarked, nil, describeMarks(s))
 		} else {
 			edit.Decision = d.decision(s, t, result.ActionReleased, s.releasable(t.Object.Object), "the step releases these finalizers")
@@ -59,6 +60,9 @@ func describeMarks(s *Step) string {
 	}
 	if len(s.Annotations) > 0 {
 		parts = append(parts, "the annotations "+labels.Set(s.Annotations).String())
+	}
+	for _, name := range s.Enable {
+		parts = append(parts, "spec."+name+" to true")
 	}
 	return "the step sets " + strings.Join(parts, ", and ")
 }

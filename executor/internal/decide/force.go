@@ -133,17 +133,17 @@ func (d *decider) unchecked(s *Step, t target) string {
 
 // bypass takes this identity past each dead webhook that the step names, and that a write to a target has failed on.
 func (d *decider) bypass(s *Step, targets []target) (actions []Action) {
-	failed := map[string]bool{}
+	failed := map[string]error{}
 	for _, t := range targets {
-		if webhook := failedWebhook(d.state.steps[s].attempts[t.UID].lastRefusal()); webhook != "" {
-			failed[webhook] = true
+		if refusal := d.state.steps[s].attempts[t.UID].lastRefusal(); failedWebhook(refusal) != "" {
+			failed[failedWebhook(refusal)] = refusal
 		}
 	}
 	if len(failed) == 0 || s.Force == nil || len(s.Force.Webhooks) == 0 {
 		return nil
 	}
-	dead, err := diagnose.DeadWebhooks(d.view, s.Source, func(hook *impact.Webhook) bool {
-		return failed[hook.Name] && s.MayBypass(d.view, hook) && d.state.bypasses[webhookKey{s.Side(), hook.Name}] < maxBypasses
+	dead, err := diagnose.DeadWebhooks(d.view, s.Source, failed, func(hook *impact.Webhook) bool {
+		return failed[hook.Name] != nil && s.MayBypass(d.view, hook) && d.state.bypasses[webhookKey{s.Side(), hook.Name}] < maxBypasses
 	})
 	d.found.fail(err)
 	for _, hook := range dead {

@@ -104,17 +104,38 @@ func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 			found.Advice += ", since a configuration that is marked " + mark + " is not bypassed"
 		case forceHelps && !d.Force:
 			found.Advice += ", or retry with --force to bypass it"
+		case d.BuiltIn:
+			found.Advice += ", or take it out of its configuration, since this policy does not bypass it"
 		default:
 			found.Advice += s.orElse(result.CauseWebhookDead, "name it under force.webhooks")
 		}
 	case found.Finalizers == nil:
 		return found.Undeleted && s.Force != nil
-	case len(s.Forceable(found.Holder.Object)) > 0 && !d.Force:
+	default:
+		d.adviseOnFinalizers(s, found)
+	}
+	return forceHelps
+}
+
+func (d *decider) adviseOnFinalizers(s *Step, found *diagnose.Diagnosis) {
+	hint, waitsFor := d.hintFor(s, found.Holder)
+	if hint != nil {
+		found.Advice = hint.Advice
+	}
+	if waitsFor != nil {
+		found.Problem = "its controller waits for " + diagnose.Enumerate(waitsFor)
+	}
+	switch forceable := len(s.Forceable(found.Holder.Object)) > 0 && !d.Force; {
+	case forceable && hint == nil:
 		found.Advice = "repair the operator, or retry with --force"
+	case forceable:
+		found.Advice += ", or retry with --force"
+	case hint != nil:
+	case d.BuiltIn:
+		found.Advice += ", or take the finalizer off by hand, since this policy does not force it"
 	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
 		found.Advice += s.orElse(result.CauseFinalizer, "give its exact name under force.finalizers") + ", since no pattern covers it"
 	default:
 		found.Advice += s.orElse(result.CauseFinalizer, "name it under force.finalizers")
 	}
-	return forceHelps
 }

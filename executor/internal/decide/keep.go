@@ -56,7 +56,17 @@ func (d *decider) filter(s *Step, targets []target) (open []target, wait []Actio
 			return nil, wait
 		}
 	}
-	return passing((*decider).unplanned), nil
+	// A plan does not approve what it keeps for the sake of other objects. That is kept again, and is no news.
+	unplanned := &cascade{}
+	if s.Verb == step.Delete && d.PinObjects {
+		unplanned = d.checkCascades(s, where(targets, func(t target) bool { return d.unplanned(s, t) != nil }), false)
+	}
+	return passing(func(d *decider, s *Step, t target) *reason {
+		if why := unplanned.obstacles[t.UID]; why != nil && why.outcome == result.ObjectKept {
+			return why
+		}
+		return d.unplanned(s, t)
+	}), nil
 }
 
 // spare notes a target that may not be touched, and the force that this spares it.
@@ -162,4 +172,28 @@ func (d *decider) isExpected(s *Step, t target) bool {
 		o.UID = t.UID
 		return o.Ref == t.Ref() && d.state.left.Has(uid)
 	}))
+}
+
+// remade are the resources whose objects Kubernetes' own controllers make and replace, and that hold no data.
+var remade = []string{"pods", "replicasets", "jobs", "controllerrevisions", "endpointslices"}
+
+// isIncidental reports whether such an object comes and goes by itself, so that no plan could list it.
+func isIncidental(o *kube.Object) bool {
+	ownedByPods := len(o.OwnerReferences) > 0 && !slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.APIVersion != impact.Pods.Version || owner.Kind != impact.Pods.Kind
+	})
+	switch name := o.Resource.Name; {
+	case o.Resource.Is(impact.Claims), o.Resource.Is(impact.Volumes):
+		return false
+	case ownedByPods || !o.Resource.IsBuiltIn():
+		return ownedByPods
+	default:
+		return slices.Contains(remade, name) && metav1.GetControllerOfNoCopy(o) != nil || name == "endpoints" || name == "leases" || isFixture(o)
+	}
+}
+
+// isFixture reports whether Kubernetes puts such an object into every namespace.
+func isFixture(o *kube.Object) bool {
+	name := o.Resource.String()
+	return name == "configmaps" && o.Name == "kube-root-ca.crt" || name == "serviceaccounts" && o.Name == "default"
 }

@@ -97,7 +97,7 @@ func (d *decider) walk() []Action {
 	if until := d.quietUntil(); until.After(d.view.Taken()) {
 		return []Action{Wait{Until: until}}
 	}
-	return d.stop(nil, nil)
+	return []Action{Finish{Objects: d.found.objects, Withheld: d.found.withheld, Leftovers: d.remaining()}}
 }
 
 // steps returns those that can still be checked.
@@ -207,9 +207,7 @@ func (d *decider) stop(stop *result.Stop, rest []*Step) []Action {
 			}
 		}
 	}
-	if stop != nil {
-		d.found.err = nil // the stop is the news, not an error in a later step
-	}
+	d.found.err = nil // the stop is the news, not an error in a later step
 	return []Action{Finish{Stop: stop, Objects: d.found.objects, Withheld: d.found.withheld}}
 }
 
@@ -225,7 +223,7 @@ func (d *decider) fail(stop *result.Stop) []Action {
 // recheck has the member judged again before a write: its marks, its labels and whether it is eligible.
 func (d *decider) recheck() {
 	source := snapshot.Source{Side: step.Member}
-	if d.state.memberGone {
+	if d.state.memberGone || d.WithoutMember {
 		source.Side = step.Hub
 	}
 	d.found.fail(d.view.Recheck(source))

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -135,7 +137,7 @@ func (s *State) forgetStaying(record result.Object) {
 	if with, _ := s.Ledger.Object(record.With); record.ByController {
 		s.Ledger.Apply(result.Event{Leftovers: []step.Leftover{{
 			Group: record.Group, Kind: record.Kind, Namespace: record.Namespace, Name: record.Name,
-			Reason: "it is still there, although its controller was to delete it with " + with.String(),
+			Reason: fmt.Sprintf("it is still on the %s, although a controller was to delete it with %s", cmp.Or(record.On, step.Member), with),
 		}}})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
@@ -43,6 +44,22 @@ type others struct {
 	unkeyed []int
 	// tied caches the answer for each target.
 	tied map[types.UID][]snapshot.Object
+	// uids and namespaces index them, once covers has been called.
+	uids       uids
+	namespaces sets.Set[string]
+}
+
+// covers reports whether an object is one of the others, or lies in a namespace that is.
+func (o *others) covers(object snapshot.Object) bool {
+	if o.uids == nil {
+		o.uids, o.namespaces = uids{}, sets.Set[string]{}
+		for _, other := range o.all {
+			if o.uids.Insert(other.UID); other.Resource.Is(kube.Namespaces) {
+				o.namespaces.Insert(other.Name)
+			}
+		}
+	}
+	return o.uids.Has(object.UID) || o.namespaces.Has(object.Namespace)
 }
 
 // others reads what a relation selects. Unlike for a target, any error counts.

@@ -91,6 +91,7 @@ func NewState(t *Teardown, ledger *result.Ledger) *State {
 		case o.With == "" && (o.Outcome == result.ObjectPending || o.Outcome == result.ObjectStuck):
 			// What the earlier run had seen to be stuck, or had not reached, it has no reason to expect gone.
 			s.steps[at].attempts[o.UID] = &attempt{unseen: o.Outcome == result.ObjectStuck || at.Index > record.Reached, withheld: withheld[o.UID]}
+			s.steps[at].attempts[o.UID].wasStuck = o.Outcome == result.ObjectStuck
 			s.steps[at].unfiltered = at.Verb == step.Delete
 		}
 	}
@@ -154,6 +155,16 @@ func (s *State) Deleted(d Delete, results []Result, now time.Time) {
 
 // Patched notes the results of a Patch.
 func (s *State) Patched(patch Patch, results []Result, now time.Time) {
+	if patch.Wake {
+		for _, r := range results {
+			a := s.steps[patch.Step].attempts[r.UID]
+			// After a conflict, another change has woken the controller.
+			if a.wasStuck = false; r.Err == nil || kube.IsChanged(r.Err) {
+				a.deleted = r.At
+			}
+		}
+		return
+	}
 	s.wrote(patch.Step, results, now)
 	forced := patch.Edits[0].Decision.Action == result.ActionForced
 	for _, r := range results {

@@ -27,12 +27,18 @@ type Options struct {
 	PinObjects bool
 	// From is the index of the first step to take up, where those before it can no longer be checked.
 	From int
+	// WithoutMember carries out only what needs the hub alone.
+	WithoutMember bool
+	// BuiltIn says that the user cannot edit the steps, so that no advice names their fields.
+	BuiltIn bool
 }
 
 // Teardown is all that stays the same during one member's run.
 type Teardown struct {
 	Options
 	Steps []*Step
+	// Unseen is what may be left on a member that the run does without.
+	Unseen []step.Leftover
 
 	member, run string
 	// approved may go, and editable may be released or marked.
@@ -50,13 +56,17 @@ type Step struct {
 	// Parent is set for a step of force.first, which only force takes up.
 	Parent *Step
 
-	wait      time.Duration
-	marks     []step.KeepMark
-	selectors []*selector
-	guards    []guard
-	removals  []*relation
-	first     []*Step
-	creations []creation
+	wait       time.Duration
+	marks      []step.KeepMark
+	selectors  []*selector
+	guards     []guard
+	removals   []*relation
+	spares     []*relation
+	remainders []remainder
+	orphans    []*step.Expr
+	hints      []hint
+	first      []*Step
+	creations  []creation
 	// contents has what a target namespace may hold, if the step says so.
 	contents []*selector
 	// follower frees the contents and dependents of this step's targets, under its rules. It has no selectors.
@@ -71,6 +81,16 @@ func Compile(record *result.Cluster, options Options) (*Teardown, error) {
 	}
 	for i := range record.Steps {
 		source := &record.Steps[i]
+		if options.WithoutMember {
+			for _, leftover := range source.LeavesIfUnreachable {
+				leftover.Unknown = true
+				t.Unseen = append(t.Unseen, leftover)
+			}
+			if !source.RunsWithoutMember() {
+				continue
+			}
+			source = withoutMember(*source)
+		}
 		s, err := compileStep(source, i, options.Wait.Or(source.Wait.Or(step.DefaultWait)))
 		if err != nil {
 			return nil, fmt.Errorf("step %s: %w", source.Name, err)
@@ -97,6 +117,9 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 		if err != nil {
 			return nil, err
 		}
+		for i := range sel.queries {
+			sel.queries[i].Body = sel.queries[i].Body || len(source.Enable) > 0
+		}
 		s.selectors = append(s.selectors, sel)
 	}
 	for i := range source.Unless {
@@ -122,7 +145,42 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 		}
 		s.contents = append(s.contents, sel)
 	}
-	return s, cmp.Or(s.compileFirst(), s.compileCreations())
+	for i := range source.Spares {
+		spared, err := newRelation(&source.Spares[i], s.Source, "", source)
+		if err != nil {
+			return nil, err
+		}
+		s.spares = append(s.spares, spared)
+	}
+	return s, cmp.Or(s.compileController(), s.compileFirst(), s.compileCreations())
+}
+
+// compileController prepares what the step knows about the controller of its targets.
+func (s *Step) compileController() error {
+	for i := range s.Remains {
+		r := &s.Remains[i]
+		objects, err := newRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, s.Side())}, "", s.Step)
+		if err != nil {
+			return err
+		}
+		s.remainders = append(s.remainders, remainder{r, objects})
+	}
+	for _, orphan := range s.Orphans {
+		condition, err := step.Compile(orphan.Where)
+		if err != nil {
+			return err
+		}
+		s.orphans = append(s.orphans, condition)
+	}
+	for i := range s.Hints {
+		h, err := newHint(&s.Hints[i], s)
+		if err != nil {
+			return err
+		}
+		s.hints = append(s.hints, h)
+	}
+	s.follower.hints = s.hints
+	return nil
 }
 
 // parts returns the step, and the steps that are made from it.
@@ -202,7 +260,7 @@ func (s *Step) MayBypass(view *snapshot.View, hook *impact.Webhook) bool {
 // isDone reports whether a release or a mark has nothing left to change on an object.
 func (s *Step) isDone(o *kube.Object) bool {
 	return s.Verb == step.Release && len(s.releasable(o)) == 0 ||
-		s.Verb == step.Mark && hasAll(o.Labels, s.Labels) && hasAll(o.Annotations, s.Annotations)
+		s.Verb == step.Mark && hasAll(o.Labels, s.Labels) && hasAll(o.Annotations, s.Annotations) && o.Enables(s.Enable)
 }
 
 func hasAll(have, want map[string]string) bool {

@@ -18,7 +18,7 @@ import (
 
 // track returns the action that records targets and their impacts, of which there may be none.
 func (d *decider) track(s *Step, targets []target, impacts map[types.UID]*impact.Impact) Track {
-	track := Track{Step: s, Targets: objectsOf(targets), Along: map[types.UID][]snapshot.Object{}, Event: result.Event{Reached: s.Index, Leftovers: s.Leaves}}
+	track := Track{Step: s, Targets: objectsOf(targets), Along: map[types.UID][]snapshot.Object{}, Event: result.Event{Reached: s.Index, Leftovers: slices.Clip(s.Leaves)}}
 	if s.IsFollower() {
 		return track // its objects are on record with the target that they go with
 	}
@@ -33,6 +33,9 @@ func (d *decider) track(s *Step, targets []target, impacts map[types.UID]*impact
 	for _, t := range targets {
 		if d.state.steps[s].attempts[t.UID] == nil {
 			track.Event.Objects = append(track.Event.Objects, t.record(s, result.ObjectPending))
+		}
+		if leftover, found := d.orphaned(s, t); found {
+			track.Event.Leftovers = append(track.Event.Leftovers, leftover)
 		}
 	}
 
@@ -141,22 +144,33 @@ func (d *decider) judged(s *Step, t target) string {
 // decision returns the record of what is done about a target, with the fields that identify what it leaves behind.
 func (d *decider) decision(s *Step, t target, action result.Action, finalizers []string, why string) result.Decision {
 	decision := result.Decision{Ref: t.Ref(), Action: action, Reason: why, Finalizers: finalizers, Step: s.Name, Run: d.run, Time: d.now.UTC()}
-	if len(s.Record) == 0 || action == result.ActionMarked {
+	if action == result.ActionMarked {
 		return decision
 	}
-	whole, err := d.view.Whole(t.Object)
-	if action != result.ActionWithheld {
+	var err error
+	if decision.LeftBehind, err = d.recorded(s, t); action != result.ActionWithheld {
 		d.found.fail(err) // nothing is taken off an object that cannot be recorded
+	}
+	return decision
+}
+
+// recorded returns the fields of a target that identify what it leaves behind.
+func (d *decider) recorded(s *Step, t target) (map[string]string, error) {
+	if len(s.Record) == 0 {
+		return nil, nil
+	}
+	whole, err := d.view.Whole(t.Object)
+	if err != nil {
+		return nil, err
 	}
 	content, err := whole.Content()
 	if err != nil {
-		return decision
+		return nil, err
 	}
 	// No path may lead to a Secret's data, or to a whole manifest.
 	unstructured.RemoveNestedField(content, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	if t.Resource.Is(kube.Secrets) {
 		delete(content, "data")
 	}
-	decision.LeftBehind = step.Record(s.Record, content)
-	return decision
+	return step.Record(s.Record, content), nil
 }

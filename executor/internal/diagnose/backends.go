@@ -35,7 +35,7 @@ func stopsDeletions(hook *impact.Webhook) bool {
 }
 
 func (e *examination) findDeadWebhooks() {
-	dead, err := DeadWebhooks(e.view, e.source, stopsDeletions)
+	dead, err := DeadWebhooks(e.view, e.source, nil, stopsDeletions)
 	e.noteUnread(err)
 	for _, hook := range dead {
 		service, _ := hook.Service()
@@ -52,7 +52,7 @@ func (e *examination) findDeadWebhooks() {
 // allDeadIn reports whether deleting a configuration would switch off no webhook that works.
 func (e *examination) allDeadIn(configuration snapshot.Object) bool {
 	all, _ := impact.WebhooksOf(configuration.Object) // it has been decoded before
-	dead, err := DeadWebhooks(e.view, e.source, func(hook *impact.Webhook) bool { return hook.Configuration.UID == configuration.UID })
+	dead, err := DeadWebhooks(e.view, e.source, nil, func(hook *impact.Webhook) bool { return hook.Configuration.UID == configuration.UID })
 	e.noteUnread(err)
 	return len(dead) == len(all)
 }

@@ -211,7 +211,8 @@ func Refused(c Case, refusal error) *Diagnosis {
 	case admission.Denied:
 		d = c.found(result.CauseWebhookDenied, "a denial is final, so satisfy or remove it", `admission rule %s denies it: "%s"`, admission.Webhook, Clip(admission.Detail))
 	default:
-		if dead, _ := DeadWebhooks(c.View, c.Object.Source, func(hook *impact.Webhook) bool { return hook.Name == admission.Webhook }); len(dead) > 0 {
+		refusals := map[string]error{admission.Webhook: refusal}
+		if dead, _ := DeadWebhooks(c.View, c.Object.Source, refusals, func(hook *impact.Webhook) bool { return hook.Name == admission.Webhook }); len(dead) > 0 {
 			return c.deadWebhook(dead[0])
 		}
 		return c.found(result.CauseWebhookFailing, "repair it",

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"regexp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -19,8 +20,9 @@ import (
 
 var endpointSlices = kube.BuiltIn("endpointslices")
 
-// DeadWebhooks returns the admission webhooks, among those that pick accepts, whose Service is dead.
-func DeadWebhooks(view *snapshot.View, source snapshot.Source, pick func(*impact.Webhook) bool) ([]*impact.Webhook, error) {
+// DeadWebhooks returns the admission webhooks, among those that pick accepts, whose Service is dead. One with a URL
+// is dead if the server could not connect to it. Only a refused write shows that, and refusals has those by webhook.
+func DeadWebhooks(view *snapshot.View, source snapshot.Source, refusals map[string]error, pick func(*impact.Webhook) bool) ([]*impact.Webhook, error) {
 	all, err := impact.Webhooks(view, source)
 	if err != nil {
 		return nil, err
@@ -28,6 +30,9 @@ func DeadWebhooks(view *snapshot.View, source snapshot.Source, pick func(*impact
 	var found []*impact.Webhook
 	for _, hook := range all {
 		service, ok := hook.Service()
+		if !ok && couldNotConnect(refusals[hook.Name]) && pick(hook) {
+			found = append(found, hook)
+		}
 		if !ok || !pick(hook) {
 			continue
 		}
@@ -38,6 +43,14 @@ func DeadWebhooks(view *snapshot.View, source snapshot.Source, pick func(*impact
 		}
 	}
 	return found, nil
+}
+
+// noListener matches the errors that show nothing to be at an address. A timeout may be a webhook that is only slow.
+var noListener = regexp.MustCompile(`dial tcp.*: (connection refused|no route to host|no such host)`)
+
+func couldNotConnect(refusal error) bool {
+	admission, ok := kube.AsAdmission(refusal)
+	return ok && !admission.Denied && noListener.MatchString(admission.Detail)
 }
 
 // IsDead reports whether a Service is missing, or has no ready endpoint.
@@ -64,7 +77,7 @@ func IsDead(view *snapshot.View, source snapshot.Source, name types.NamespacedNa
 
 // DeadWebhookFor returns a dead webhook on which an operation on the object would fail, or nil.
 func (c Case) DeadWebhookFor(operation admissionv1.OperationType) *impact.Webhook {
-	dead, _ := DeadWebhooks(c.View, c.Object.Source, func(hook *impact.Webhook) bool {
+	dead, _ := DeadWebhooks(c.View, c.Object.Source, nil, func(hook *impact.Webhook) bool {
 		return (c.Bypassed == nil || !c.Bypassed(hook.Name)) && c.dependsOn(hook, operation)
 	})
 	if len(dead) == 0 {
@@ -74,8 +87,11 @@ func (c Case) DeadWebhookFor(operation admissionv1.OperationType) *impact.Webhoo
 }
 
 func (c Case) deadWebhook(hook *impact.Webhook) *Diagnosis {
-	service, _ := hook.Service()
-	d := c.found(result.CauseWebhookDead, "bring it back", "webhook %s of %s is dead, as Service %s has no ready endpoint", hook.Name, hook.Configuration.Name, service)
+	evidence := "nothing accepts connections at its URL"
+	if service, ok := hook.Service(); ok {
+		evidence = "Service " + service.String() + " has no ready endpoint"
+	}
+	d := c.found(result.CauseWebhookDead, "bring it back", "webhook %s of %s is dead, as %s", hook.Name, hook.Configuration.Name, evidence)
 	d.Webhook = hook
 	return d
 }

@@ -14,6 +14,8 @@ import (
 type overlay struct {
 	// changes has the new metadata of an object, or nil if it is gone.
 	changes map[types.UID]*metav1.ObjectMeta
+	// enabled has the fields of an object's spec that have been set to true.
+	enabled map[types.UID][]string
 	// relabeled says that a label selector on the server may now miss an object.
 	relabeled bool
 	// elapsed is how long the plan has waited, in thought.
@@ -28,7 +30,7 @@ func (o *overlay) apply(object *kube.Object) *kube.Object {
 	case metadata == nil:
 		return nil
 	default:
-		return object.WithMetadata(metadata)
+		return object.WithMetadata(metadata).WithEnabled(o.enabled[object.UID])
 	}
 }
 
@@ -43,6 +45,14 @@ func (s *Snapshot) Edit(o Object, edit func(*metav1.ObjectMeta)) {
 		s.overlay.relabeled = s.overlay.relabeled || !maps.Equal(metadata.Labels, current.Labels)
 		s.change(o.UID, metadata)
 	}
+}
+
+// Enable makes fields of an object's spec look true. It comes before an Edit of that object.
+func (s *Snapshot) Enable(uid types.UID, fields []string) {
+	if s.overlay.enabled == nil {
+		s.overlay.enabled = map[types.UID][]string{}
+	}
+	s.overlay.enabled[uid] = append(s.overlay.enabled[uid], fields...)
 }
 
 func (s *Snapshot) change(uid types.UID, metadata *metav1.ObjectMeta) {

@@ -140,7 +140,7 @@ func (v *View) Whole(o Object) (Object, error) {
 		return found
 	})
 	if whole := found.byUID[o.UID]; whole != nil {
-		o.Object = whole.WithMetadata(&o.ObjectMeta)
+		o.Object = whole.WithMetadata(&o.ObjectMeta).WithEnabled(v.snapshot.overlay.enabled[o.UID])
 	} else if found.err == nil && !o.searched {
 		v.vanished = append(v.vanished, o.UID)
 	}

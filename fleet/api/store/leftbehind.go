@@ -41,7 +41,7 @@ func ReplaceOrphans(r *report.Report, records []v1.OrphanRecord) {
 	for i := range r.Clusters {
 		member := &r.Clusters[i]
 		index[identity{member.Name, member.ID}] = i
-		if slices.ContainsFunc(member.Decisions, isForced) {
+		if hasOrphans(member) {
 			member.Decisions, member.Leftovers = slices.DeleteFunc(member.Decisions, isForced), nil
 		}
 	}

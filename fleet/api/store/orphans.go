@@ -38,7 +38,7 @@ func RecordOrphans(ctx context.Context, c client.Writer, sweep client.ObjectKey,
 	for i := range r.Clusters {
 		member := &r.Clusters[i]
 		forced, lastRun := forcedObjects(member)
-		if len(forced) == 0 {
+		if !hasOrphans(member) {
 			continue
 		}
 		isKnown := func(parts ...string) bool {
@@ -59,6 +59,12 @@ func RecordOrphans(ctx context.Context, c client.Writer, sweep client.ObjectKey,
 		group.Go(func() error { return createRecords(ctx, c, sweep.Namespace, spec) })
 	}
 	return keys, group.Wait()
+}
+
+// hasOrphans reports whether something of a member was forced, or lives on under an ID that only the report has.
+func hasOrphans(member *result.Cluster) bool {
+	return slices.ContainsFunc(member.Decisions, func(d result.Decision) bool { return d.Action == result.ActionForced }) ||
+		member.Outcome != result.Planned && slices.ContainsFunc(member.Leftovers, func(l step.Leftover) bool { return len(l.IDs) > 0 })
 }
 
 // forcedObjects returns each forced object once, however many writes that took, and the last run that forced one.

@@ -149,7 +149,9 @@ func (in *OrphanRecordSpec) DeepCopyInto(out *OrphanRecordSpec) {
 	if in.Leftovers != nil {
 		in, out := &in.Leftovers, &out.Leftovers
 		*out = make([]step.Leftover, len(*in))
-		copy(*out, *in)
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
 	}
 }
 
