@@ -12,6 +12,7 @@ func TestFilterKeepsRequestsInOneNamespace(t *testing.T) {
 	for request, want := range map[string]string{
 		"GET /apis":                                                     same,
 		"GET /apis/apps/v1":                                             same,
+		"GET /api/v1/namespaces/fleet":                                  same,
 		"GET /api/v1/namespaces/kube-system":                            same,
 		"GET /api/v1/namespaces/fleet/secrets/a":                        same,
 		"DELETE /apis/apps/v1/namespaces/fleet/deployments/a":           same,

@@ -77,9 +77,10 @@ func NewState(t *Teardown, ledger *result.Ledger) *State {
 	record := ledger.Cluster()
 	withheld := map[types.UID]*result.Decision{}
 	for i, d := range record.Decisions {
-		if d.Action == result.ActionForced {
+		switch d.Action {
+		case result.ActionForced:
 			s.forced.Insert(d.UID)
-		} else if d.Action == result.ActionWithheld {
+		case result.ActionWithheld:
 			withheld[d.UID] = &record.Decisions[i]
 		}
 	}

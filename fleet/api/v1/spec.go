@@ -130,7 +130,7 @@ type SweepSpec struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.set) || has(self.name)",message="set goes with name"
 type Policy struct {
 	// Name is a built-in policy that needs neither a file nor cluster-scoped objects of the hub.
-	// +kubebuilder:validation:Enum=btp-cleanup;flux-uninstall;helm-uninstall;ocm-unjoin;trial-decommission;ttl-objects
+	// +kubebuilder:validation:Enum=btp-cleanup;flux-uninstall;helm-uninstall;ocm-unjoin;trial-decommission;ttl-objects;vendor-cleanup
 	Name string `json:"name,omitempty"`
 	// Set fills its parameters. Values are strings, so quote "true" and numbers.
 	// +kubebuilder:validation:MaxProperties=64
