@@ -42,7 +42,7 @@ func (t *turn) dial() (_ *kube.Cluster, err error) {
 	if t.connection.cluster == nil {
 		options := t.Options.Connection
 		options.Refresh = t.refresh
-		t.connection.cluster, err = t.budget.Connect(t.entry.Config, options)
+		t.connection.cluster, err = t.memory.Connect(t.entry.Config, options)
 	}
 	return t.connection.cluster, err
 }

@@ -22,7 +22,7 @@ type DiagnoseOptions struct {
 // Diagnose finds what is stuck on members, and what would make deletions hang there. It returns a diagnosis for each, in
 // the same order, and an error only if ctx has ended. It writes to no cluster.
 func Diagnose(ctx context.Context, source inventory.Source, members []inventory.Member, options DiagnoseOptions) ([]result.Diagnosis, error) {
-	d := diagnoser{DiagnoseOptions: options, source: source, budget: DefaultBudget(options.Concurrency)}
+	d := diagnoser{DiagnoseOptions: options, source: source, memory: DefaultMemoryLimiter(options.Concurrency)}
 	diagnoses := make([]result.Diagnosis, len(members))
 	err := forEach(ctx, len(members), options.Concurrency, func(i int, slot *slot) {
 		diagnoses[i] = d.diagnose(ctx, members[i], slot)
@@ -37,7 +37,7 @@ func Diagnose(ctx context.Context, source inventory.Source, members []inventory.
 type diagnoser struct {
 	DiagnoseOptions
 	source inventory.Source
-	budget *kube.Budget
+	memory *kube.MemoryLimiter
 }
 
 func (d *diagnoser) diagnose(ctx context.Context, m inventory.Member, slot *slot) result.Diagnosis {
@@ -48,13 +48,13 @@ func (d *diagnoser) diagnose(ctx context.Context, m inventory.Member, slot *slot
 	if entry.Err != nil {
 		return result.NotDiagnosed(executor.Explain(entry.Err))
 	}
-	cluster, err := d.budget.Connect(entry.Config, d.Connection)
+	cluster, err := d.memory.Connect(entry.Config, d.Connection)
 	if err != nil {
 		return result.NotDiagnosed(executor.Explain(err))
 	}
 	defer cluster.Close()
 
-	// The ID is read first, so that a silent member holds neither a slot nor a share of the budget.
+	// The ID is read first, so that a silent member holds neither a slot nor a share of the memory limiter.
 	var system *kube.Object
 	answered := make(chan struct{})
 	go func() {

@@ -23,9 +23,9 @@ const (
 // objectsPerSlot is how many objects each of the members at work may read at once, on average.
 const objectsPerSlot = 1000
 
-// DefaultBudget returns the default for Options.Budget at the given concurrency.
-func DefaultBudget(concurrency int) *kube.Budget {
-	return kube.NewBudget(objectsPerSlot * max(concurrency, DefaultConcurrency))
+// DefaultMemoryLimiter returns the default for Options.MemoryLimiter at the given concurrency.
+func DefaultMemoryLimiter(concurrency int) *kube.MemoryLimiter {
+	return kube.NewMemoryLimiter(objectsPerSlot * max(concurrency, DefaultConcurrency))
 }
 
 // Options set the pace and the brakes of one invocation. Only ReportPath is required.
@@ -39,8 +39,8 @@ type Options struct {
 	MaxOpen int
 	// Connection sets the pace of each member's requests.
 	Connection kube.Options
-	// Budget bounds the objects that are read from members at once. Engines in one process should share theirs.
-	Budget *kube.Budget
+	// MemoryLimiter bounds the objects that are read from members at once. Engines in one process should share theirs.
+	MemoryLimiter *kube.MemoryLimiter
 	// Timeout ends the whole invocation, and leaves what is unfinished as pending.
 	Timeout time.Duration
 

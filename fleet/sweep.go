@@ -36,7 +36,7 @@ type sweep struct {
 	// pinned says that an approved plan bounds what may be touched.
 	pinned  bool
 	journal *report.Journal
-	budget  *kube.Budget
+	memory  *kube.MemoryLimiter
 	// archive is set in a run that saves, and restoring in a restore.
 	archive   *backup.Writer
 	restoring *restoring
@@ -49,7 +49,7 @@ func (e *Engine) newSweep(ctx context.Context, command string, from report.Repor
 	if err := e.Options.validate(); err != nil {
 		return nil, err
 	}
-	s := &sweep{Engine: e, now: now(), report: &from, budget: cmp.Or(e.Options.Budget, DefaultBudget(e.Options.Concurrency))}
+	s := &sweep{Engine: e, now: now(), report: &from, memory: cmp.Or(e.Options.MemoryLimiter, DefaultMemoryLimiter(e.Options.Concurrency))}
 	s.id = s.now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
 	run := report.Run{
 		ID: s.id, Command: command, Reason: e.Options.Reason, Started: s.now,

@@ -18,7 +18,7 @@ import (
 // inventory.ErrGone if the member has left the inventory.
 func (e *Engine) Undo(ctx context.Context, previous *report.Report, names []string) (failed map[string]error, _ error) {
 	undoer := *e
-	undoer.Options = Options{ReportPath: os.DevNull, Connection: e.Options.Connection, Budget: e.Options.Budget}
+	undoer.Options = Options{ReportPath: os.DevNull, Connection: e.Options.Connection, MemoryLimiter: e.Options.MemoryLimiter}
 	s, err := undoer.newSweep(ctx, "undo", *previous)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -135,7 +135,7 @@ func checkInSelector(value string, isList, enclosed bool) error {
 		items = SplitList(value)
 	}
 	for _, item := range items {
-		if len(validation.IsValidLabelValue(item)) > 0 && len(validation.IsQualifiedName(item)) > 0 {
+		if len(content.IsLabelValue(item)) > 0 && len(content.IsLabelKey(item)) > 0 {
 			return fmt.Errorf("%.64q is not one label key or value, so it would change the selector", item)
 		}
 	}

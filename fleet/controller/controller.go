@@ -69,8 +69,8 @@ type Options struct {
 	// LeaseDuration is in whole seconds.
 	LeaseDuration time.Duration
 
-	// budget is shared by all runs, as the Pod's memory is.
-	budget *kube.Budget
+	// memory is shared by all runs, as the Pod's memory is.
+	memory *kube.MemoryLimiter
 }
 
 // Run runs a controller until ctx ends, and its runs have stopped. It logs through zerolog.Ctx(ctx).
@@ -123,7 +123,7 @@ func Run(ctx context.Context, opts Options) error {
 
 func (o *Options) complete() error {
 	o.Catalog, o.LeaseDuration = o.Catalog.WithoutFiles(), cmp.Or(o.LeaseDuration, DefaultLeaseDuration)
-	o.Config, o.budget = rest.CopyConfig(o.Config), fleet.DefaultBudget(o.Concurrency)
+	o.Config, o.memory = rest.CopyConfig(o.Config), fleet.DefaultMemoryLimiter(o.Concurrency)
 	o.Config.UserAgent, o.Config.QPS = kube.UserAgent, -1
 	if o.Namespace == "" {
 		return errors.New("the controller needs a namespace")

@@ -16,7 +16,7 @@ func openEngine(opts *Options, policy policies.Policy, layout inventory.Settings
 	if err != nil {
 		return nil, err
 	}
-	options.Concurrency, options.MaxOpen, options.Connection, options.Budget = opts.Concurrency, opts.MaxOpen, opts.Connection, opts.budget
+	options.Concurrency, options.MaxOpen, options.Connection, options.MemoryLimiter = opts.Concurrency, opts.MaxOpen, opts.Connection, opts.memory
 	options.Exclude = slices.Concat(options.Exclude, opts.Exclude)
 	return &fleet.Engine{Inventory: members, Policy: confined{Policy: policy, namespace: opts.Namespace, trust: opts.Trust}, Options: options}, nil
 }

@@ -51,7 +51,7 @@ type Cluster struct {
 	life context.Context //nolint:containedctx // it is the connection's lifetime
 	end  context.CancelFunc
 
-	budget      *Budget
+	memory      *MemoryLimiter
 	reservation reservation
 
 	session    atomic.Pointer[session]
@@ -66,16 +66,16 @@ type Cluster struct {
 
 // Connect prepares a connection. Nothing is sent before the first request.
 func Connect(config *rest.Config, options Options) (*Cluster, error) {
-	return NewBudget(0).Connect(config, options) // alone, it is always admitted
+	return NewMemoryLimiter(0).Connect(config, options) // alone, it is always admitted
 }
 
-// Connect prepares a connection that shares the budget.
-func (b *Budget) Connect(config *rest.Config, options Options) (*Cluster, error) {
+// Connect prepares a connection that shares the memory limiter.
+func (m *MemoryLimiter) Connect(config *rest.Config, options Options) (*Cluster, error) {
 	options.MaxInflight = cmp.Or(options.MaxInflight, DefaultMaxInflight)
 	options.ConnectTimeout = cmp.Or(options.ConnectTimeout, DefaultConnectTimeout)
 	c := &Cluster{
 		options:  options,
-		budget:   b,
+		memory:   m,
 		inflight: semaphore.NewWeighted(int64(options.MaxInflight)),
 		limiter:  rate.NewLimiter(cmp.Or(rate.Limit(options.QPS), rate.Inf), 1),
 	}

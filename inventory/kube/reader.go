@@ -40,7 +40,7 @@ type Reader struct {
 	// unfinished is how many bytes the lists that are under way hold.
 	unfinished atomic.Int64
 
-	namespacedCensuses, fullCensuses batcher[*Census]
+	namespacedScans, fullScans batcher[*Scan]
 }
 
 // Query selects the objects of one resource.

@@ -2,112 +2,140 @@ package kube
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
-	"sync"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 )
 
-// objectsPerRequest is about how many objects take as long to read as one more request does.
-const objectsPerRequest = 100
-
-// scan is the reads of one census.
-type scan struct {
-	CensusOptions
-	reader *Reader
-	group  sync.WaitGroup
-	reads  map[schema.GroupResource]func() ([]*List, error)
+// Scan is the metadata of everything that a deletion could take along. Events are left out.
+// An object that is served under two kinds is there once, under the built-in one. Objects without a UID are only
+// views of others, and are left out. A scan may be shared: do not change it.
+type Scan struct {
+	Lists []*List
+	// Objects, Dependents and Contents index the lists by UID, by an owner's UID, and by namespace.
+	Objects    map[types.UID]*Object
+	Dependents map[types.UID][]*Object
+	Contents   map[string][]*Object
+	// ListErrors are what could not be listed.
+	ListErrors []ListError
+	// Catalog is what the cluster served at the time.
+	Catalog *Catalog
 }
 
-// include starts to read the resources of a catalog that are not being read yet. A cluster may have thousands, so they
-// share a pool of goroutines.
-func (s *scan) include(ctx context.Context, catalog *Catalog) {
-	var queue []func() ([]*List, error)
-	for _, served := range catalog.Resources {
-		key := served.GroupResource()
-		if s.reads[key] == nil && served.Deletable && (served.Namespaced || s.IncludeClusterScoped) && !isEvents(key) {
-			s.reads[key] = sync.OnceValues(func() (_ []*List, err error) {
-				defer Recover(ctx, &err)
-				return s.read(ctx, Query{Resource: served.Resource}, served.Namespaced)
-			})
-			queue = append(queue, s.reads[key])
-		}
+// ListError is a resource whose objects are unknown. For a whole group, the resource's name is empty.
+type ListError struct {
+	Resource schema.GroupResource
+	// Names are the resource's, and empty for a whole group.
+	Names names.Resource
+	Err   error
+	// Listed has the namespaces in which the resource could be listed all the same.
+	Listed []string
+}
+
+// Scan lists every deletable resource, or every namespaced one. Callers that overlap share one scan.
+func (r *Reader) Scan(ctx context.Context, clusterScopedToo bool) (*Scan, error) {
+	scans := &r.namespacedScans
+	if clusterScopedToo {
+		scans = &r.fullScans
 	}
-	s.group.Go(func() {
-		workqueue.ParallelizeUntil(ctx, s.reader.cluster.MaxInflight(), len(queue), func(i int) {
-			_, _ = queue[i]() // the census collects the result
-		})
+	return scans.do(ctx, func() (*Scan, error) {
+		return r.ScanWith(r.cluster.life, ScanOptions{IncludeClusterScoped: clusterScopedToo})
 	})
 }
 
-// read lists a resource with one request, since most have few objects. Where only a few namespaces matter, it lists
-// those one by one if the resource has many objects, or may not be listed in all namespaces. With an error, it returns
-// the namespaces that it could list.
-func (s *scan) read(ctx context.Context, q Query, namespaced bool) ([]*List, error) {
-	if prefetched := s.Prefetched[q]; prefetched != nil {
-		return asLists(prefetched())
-	}
-	few := objectsPerRequest * len(s.Namespaces)
-	if few >= metadataPageSize {
-		return asLists(s.list(ctx, q))
-	}
-	if !s.IncludeClusterScoped {
-		q.atMost = few
-	}
-	all, err := s.list(ctx, q)
-	if !namespaced || few == 0 || !errors.Is(err, errTooMany) && !errors.Is(err, errNotGranted) {
-		return asLists(all, err)
-	}
-	lists := make([]*List, len(s.Namespaces))
-	var group errgroup.Group
-	for i, namespace := range s.Namespaces {
-		group.Go(func() (err error) {
-			defer Recover(ctx, &err)
-			lists[i], err = s.list(ctx, Query{Resource: q.Resource, Namespace: namespace})
-			return err
-		})
-	}
-	if narrowErr := group.Wait(); !s.IncludeClusterScoped {
-		err = narrowErr
-	}
-	return slices.DeleteFunc(lists, func(list *List) bool { return list == nil }), err
+// ScanOptions fit a scan to one caller.
+type ScanOptions struct {
+	IncludeClusterScoped bool
+	// Namespaces, if there are any, are all that a scan of namespaced resources has to cover. It may have more.
+	// A resource that may not be listed in all namespaces is listed in these.
+	Namespaces []string
+	// Prefetched has lists that are under way or done, each as a function that waits for it. They are not repeated.
+	Prefetched map[Query]func() (*List, error)
 }
 
-func asLists(list *List, err error) ([]*List, error) {
+// ScanWith takes a scan that is not shared.
+func (r *Reader) ScanWith(ctx context.Context, options ScanOptions) (*Scan, error) {
+	release, _, err := r.cluster.Reserve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return []*List{list}, nil
-}
+	defer release()
+	s := &scanner{
+		ScanOptions: options, reader: r,
+		reads: map[schema.GroupResource]func() ([]*List, error){},
+	}
+	defer s.group.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 
-// list drops the annotation that is the bulk of most metadata.
-func (s *scan) list(ctx context.Context, q Query) (*List, error) {
-	found, err := s.reader.ListIfAllowed(ctx, q)
+	s.group.Go(func() { r.rulesIn(ctx, "") })
+	// What is known to be served need not wait for discovery to confirm it.
+	if known := r.catalog.Load(); known != nil {
+		s.include(ctx, known)
+	}
+	catalog, err := r.Discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range found.Items {
-		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	s.include(ctx, catalog)
+
+	c := NewScan(catalog)
+	for _, resource := range slices.SortedFunc(maps.Keys(s.reads), compareResources) {
+		lists, err := s.reads[resource]()
+		served, _ := catalog.Find(resource)
+		failed := ListError{Resource: resource, Names: served.Names(), Err: err}
+		for _, list := range lists {
+			c.Add(list)
+			failed.Listed = append(failed.Listed, list.Query.Namespace)
+		}
+		if err != nil {
+			c.ListErrors = append(c.ListErrors, failed)
+		}
 	}
-	return found, nil
+	if err := ctx.Err(); err != nil { // lists that were cut short are no fault of the cluster
+		return nil, err
+	}
+	return c, nil
 }
 
-var errNotGranted = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role of this identity allows it"))
-
-// ListIfAllowed is List for a resource that the caller may well have no right to. It sends no request that is sure to
-// be refused, since many of those look like an attack, and returns the error that the server would.
-func (r *Reader) ListIfAllowed(ctx context.Context, q Query) (*List, error) {
-	if r.Refuses(ctx, Access{Verb: "list", Resource: q.Resource, Namespace: q.Namespace, Name: q.Name}) {
-		return nil, &Error{Verb: "list", Resource: &q.Resource, Namespace: q.Namespace, Err: errNotGranted}
+// NewScan returns a scan that has no objects yet.
+func NewScan(catalog *Catalog) *Scan {
+	c := &Scan{Catalog: catalog, Objects: map[types.UID]*Object{}, Dependents: map[types.UID][]*Object{}, Contents: map[string][]*Object{}}
+	for _, stale := range catalog.Stale {
+		c.ListErrors = append(c.ListErrors, ListError{Resource: schema.GroupResource{Group: stale.Group}, Err: &APIServiceError{GroupVersion: stale}})
 	}
-	return r.List(ctx, q)
+	return c
 }
 
-func isEvents(resource schema.GroupResource) bool {
-	return resource.Resource == "events" && (resource.Group == "" || resource.Group == "events.k8s.io")
+// Add indexes a list.
+func (c *Scan) Add(list *List) {
+	if skip := func(o *Object) bool { return o.UID == "" || c.Objects[o.UID] != nil }; slices.ContainsFunc(list.Items, skip) {
+		list = new(*list) // a prefetched list has other readers
+		list.Items = slices.DeleteFunc(slices.Clone(list.Items), skip)
+	}
+	c.Lists = append(c.Lists, list)
+	for _, o := range list.Items {
+		c.Objects[o.UID] = o
+		if o.Namespace != "" {
+			c.Contents[o.Namespace] = append(c.Contents[o.Namespace], o)
+		}
+		for _, owner := range o.OwnerReferences {
+			c.Dependents[owner.UID] = append(c.Dependents[owner.UID], o)
+		}
+	}
+}
+
+// compareResources puts the built-in resources first.
+func compareResources(a, b schema.GroupResource) int {
+	switch first, second := names.IsBuiltIn(a.Group, a.Resource), names.IsBuiltIn(b.Group, b.Resource); {
+	case first && !second:
+		return -1
+	case second && !first:
+		return 1
+	}
+	return slices.Compare([]string{a.Group, a.Resource}, []string{b.Group, b.Resource})
 }

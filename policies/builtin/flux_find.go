@@ -192,12 +192,12 @@ func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time
 	if keys, err := f.decryptionKeys(ctx, member); err != nil || len(keys) > 0 {
 		return "it holds the decryption keys in " + enumerate(keys) + ", of which there may be no other copy", err
 	}
-	census, err := member.CensusWith(ctx, kube.CensusOptions{Namespaces: []string{f.namespace}})
+	scan, err := member.ScanWith(ctx, kube.ScanOptions{Namespaces: []string{f.namespace}})
 	if err != nil {
 		return "", err
 	}
 	var tenants []string
-	for _, list := range census.Lists {
+	for _, list := range scan.Lists {
 		for _, o := range list.Items {
 			if o.Namespace == f.namespace && f.isTenant(o) {
 				tenants = append(tenants, identityOf(o).String())

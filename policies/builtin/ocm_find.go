@@ -171,12 +171,12 @@ func (u *ocm) findLeftWorks(ctx context.Context, member *kube.Reader, others []k
 		return nil
 	}
 	// A work's status can lag behind what it owns.
-	census, err := member.Census(ctx, true)
+	scan, err := member.Scan(ctx, true)
 	if err != nil {
 		return err
 	}
 	for _, work := range left {
-		for _, o := range census.Dependents[work.UID] {
+		for _, o := range scan.Dependents[work.UID] {
 			u.leftWorks.add(*o.Resource, step.ObjectRef{Namespace: o.Namespace, Name: o.Name})
 		}
 	}

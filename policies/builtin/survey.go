@@ -15,18 +15,18 @@ import (
 const kubernetesNamespaces = "kube-*"
 
 // requireListable blocks the member if a resource that is not excepted could not be listed.
-func requireListable(census *kube.Census, except exceptions) error {
-	for _, gap := range census.Gaps {
-		if except.cover(gap.Resource) || kube.StoresNothing(gap.Resource.Group) {
+func requireListable(scan *kube.Scan, except exceptions) error {
+	for _, failed := range scan.ListErrors {
+		if except.cover(failed.Resource) || kube.StoresNothing(failed.Resource.Group) {
 			continue
 		}
-		name := gap.Resource.String()
-		if gap.Resource.Resource == "" {
-			name = gap.Resource.Group
+		name := failed.Resource.String()
+		if failed.Resource.Resource == "" {
+			name = failed.Resource.Group
 		}
 		return &policies.Refusal{
 			Reason:  "unlistable",
-			Message: fmt.Sprintf("%s cannot be listed (%v): repair that, or leave it out with --set exceptResources=%[1]s", name, gap.Err),
+			Message: fmt.Sprintf("%s cannot be listed (%v): repair that, or leave it out with --set exceptResources=%[1]s", name, failed.Err),
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsv1 "k8s.io/apiextensions-api/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -60,7 +60,7 @@ func (s *trialSurvey) findExtensions(ctx context.Context, member *kube.Reader) (
 		}
 	}
 	groups := e.groups()
-	for _, list := range s.census.Lists {
+	for _, list := range s.scan.Lists {
 		if slices.Contains(groups, list.Query.Resource.Group) {
 			e.aggregated = append(e.aggregated, list.Query.Resource)
 		}
@@ -73,7 +73,7 @@ func (s *trialSurvey) removesBackend(namespace string) bool {
 	if namespace == metav1.NamespaceDefault {
 		return s.empties(namespace) && !s.except.cover(step.ParseResource("services"))
 	}
-	return s.empties(namespace) && !slices.ContainsFunc(s.census.Contents[namespace], s.isKept)
+	return s.empties(namespace) && !slices.ContainsFunc(s.scan.Contents[namespace], s.isKept)
 }
 
 // usersWebhooks returns the configurations whose webhooks all lose their backends.

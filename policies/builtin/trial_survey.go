@@ -18,8 +18,8 @@ import (
 // trialSurvey is what a member has, as far as the steps depend on it.
 type trialSurvey struct {
 	*trial
-	now    time.Time
-	census *kube.Census
+	now  time.Time
+	scan *kube.Scan
 	// These lists have bodies.
 	volumes, services, instances, apiServices, validating, mutating *kube.List
 	// marked has the user's namespaces that have a keep mark.
@@ -41,7 +41,7 @@ func (t *trial) survey(ctx context.Context, member *kube.Reader, now time.Time) 
 		return err
 	}
 	// The user's own aggregated API goes, so it need not answer.
-	if err := requireListable(s.census, t.except.withGroups(t.extensions.groups())); err != nil {
+	if err := requireListable(s.scan, t.except.withGroups(t.extensions.groups())); err != nil {
 		return err
 	}
 	if !step.MatchAny(t.exempt, metav1.NamespaceDefault) {
@@ -69,7 +69,7 @@ func (s *trialSurvey) read(ctx context.Context, member *kube.Reader) error {
 		return err
 	})
 	reads.Go(func() (err error) {
-		s.census, err = member.Census(ctx, true)
+		s.scan, err = member.Scan(ctx, true)
 		return err
 	})
 	for into, target := range map[**kube.List]step.Target{
@@ -86,7 +86,7 @@ func (s *trialSurvey) read(ctx context.Context, member *kube.Reader) error {
 
 // sortNamespaces adds the platforms' namespaces to the exempt ones, and finds those of the user's that have a keep mark.
 func (s *trialSurvey) sortNamespaces() {
-	for _, list := range s.census.Lists {
+	for _, list := range s.scan.Lists {
 		if !list.Query.Resource.Is(kube.Namespaces) {
 			continue
 		}
@@ -114,7 +114,7 @@ func (s *trialSurvey) isKept(o *kube.Object) bool {
 
 // findDefaultContents finds the resources of which the namespace default has more than its fixtures.
 func (s *trialSurvey) findDefaultContents() {
-	for _, list := range s.census.Lists {
+	for _, list := range s.scan.Lists {
 		resource := list.Query.Resource
 		if resource.Group == btpGroup || s.except.cover(resource.GroupResource()) {
 			continue
@@ -132,7 +132,7 @@ func (s *trialSurvey) findDefaultContents() {
 
 // refuseKeptFlux blocks the member where a keep mark would leave Flux running, to prune and to put things back.
 func (s *trialSurvey) refuseKeptFlux() error {
-	for _, o := range s.census.Objects {
+	for _, o := range s.scan.Objects {
 		if o.Resource.Is(kube.Namespaces) && step.KeptBy(o, nil, s.now) != "" &&
 			slices.ContainsFunc(s.flux.controllers, func(pods step.Target) bool { return slices.Contains(pods.Namespaces, o.Name) }) {
 			return &policies.Refusal{Reason: "flux-kept", Message: "Flux runs in the namespace " + o.Name + ", which is marked " + step.KeepKey +
@@ -144,7 +144,7 @@ func (s *trialSurvey) refuseKeptFlux() error {
 
 // findMarks selects all that is marked to keep. fleetsweep's own mark is looked for in every kind when the step acts.
 func (s *trialSurvey) findMarks() {
-	for _, list := range s.census.Lists {
+	for _, list := range s.scan.Lists {
 		target := targetOf(list.Query.Resource)
 		// Charts mark their CRDs as a matter of course, to protect the instances. Those are judged by their own marks.
 		if list.Query.Resource.Is(kube.CRDs) || !slices.ContainsFunc(list.Items, s.isKept) {
@@ -164,7 +164,7 @@ func (s *trialSurvey) findBalancerOwners() error {
 	var climb func(o, service *kube.Object)
 	climb = func(o, service *kube.Object) {
 		for _, ref := range o.OwnerReferences {
-			owner := s.census.Objects[ref.UID]
+			owner := s.scan.Objects[ref.UID]
 			switch {
 			case owner == nil:
 			case owner.Namespace == "" && service.Namespace == metav1.NamespaceDefault:
@@ -205,7 +205,7 @@ func (s *trialSurvey) findCredentials() error {
 		}
 	}
 	s.credentials = map[string]step.Target{}
-	for namespace, contents := range s.census.Contents {
+	for namespace, contents := range s.scan.Contents {
 		if !s.empties(namespace) || len(s.instances.Items) == 0 {
 			continue
 		}

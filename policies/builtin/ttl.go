@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
@@ -46,7 +46,7 @@ func ttlObjects() policies.Definition {
 }
 
 func checkAnnotationKey(key string) error {
-	if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+	if len(content.IsLabelKey(strings.ToLower(key))) > 0 {
 		return fmt.Errorf("%.64q cannot be the key of an annotation: write it like deployment-time or example.com/deployed", key)
 	}
 	return nil

@@ -16,9 +16,9 @@ import (
 type ttlScan struct {
 	*ttl
 	now time.Time
-	// census is nil if only some resources were listed.
-	census *kube.Census
-	byUID  map[types.UID]*kube.Object
+	// scan is nil if only some resources were listed.
+	scan  *kube.Scan
+	byUID map[types.UID]*kube.Object
 	// misplaced has the objects whose marks their tool would not see, by the mistake.
 	misplaced map[string][]string
 }
@@ -26,11 +26,11 @@ type ttlScan struct {
 // read lists every resource that is in scope, or fails. It also returns the names of those that the member lacks.
 func (s *ttlScan) read(ctx context.Context, member *kube.Reader, except exceptions) (lists []*kube.List, absent []string, err error) {
 	if s.resources == nil {
-		if s.census, err = member.Census(ctx, true); err != nil {
+		if s.scan, err = member.Scan(ctx, true); err != nil {
 			return nil, nil, err
 		}
-		lists = slices.DeleteFunc(slices.Clone(s.census.Lists), func(list *kube.List) bool { return except.cover(list.Query.Resource.GroupResource()) })
-		return lists, nil, requireListable(s.census, except)
+		lists = slices.DeleteFunc(slices.Clone(s.scan.Lists), func(list *kube.List) bool { return except.cover(list.Query.Resource.GroupResource()) })
+		return lists, nil, requireListable(s.scan, except)
 	}
 	served, absent, err := resolveResources(ctx, member, s.resources)
 	if err != nil {
@@ -77,18 +77,18 @@ func (s *ttlScan) holdForUnexpired(ctx context.Context, member *kube.Reader, tar
 	if len(targets) == 0 {
 		return nil
 	}
-	census := s.census
-	if census == nil {
+	scan := s.scan
+	if scan == nil {
 		var err error
-		if census, err = member.Census(ctx, true); err != nil {
+		if scan, err = member.Scan(ctx, true); err != nil {
 			return err
 		}
 	}
 	for _, target := range targets {
 		for i := range target.Objects {
 			ref := &target.Objects[i]
-			if o := census.Objects[ref.UID]; o != nil && ref.Keep == "" {
-				if held := s.unexpiredWith(census, o, map[types.UID]bool{}); held != nil {
+			if o := scan.Objects[ref.UID]; o != nil && ref.Keep == "" {
+				if held := s.unexpiredWith(scan, o, map[types.UID]bool{}); held != nil {
 					ref.While, ref.Keep = nil, "it has expired, but "+identityOf(held).String()+" would go with it, and has not"
 				}
 			}
@@ -97,10 +97,10 @@ func (s *ttlScan) holdForUnexpired(ctx context.Context, member *kube.Reader, tar
 	return nil
 }
 
-func (s *ttlScan) unexpiredWith(census *kube.Census, o *kube.Object, seen map[types.UID]bool) *kube.Object {
-	along := census.Dependents[o.UID]
+func (s *ttlScan) unexpiredWith(scan *kube.Scan, o *kube.Object, seen map[types.UID]bool) *kube.Object {
+	along := scan.Dependents[o.UID]
 	if o.Resource.Is(kube.Namespaces) {
-		along = slices.Concat(along, census.Contents[o.Name])
+		along = slices.Concat(along, scan.Contents[o.Name])
 	}
 	for _, other := range along {
 		if seen[other.UID] {
@@ -111,7 +111,7 @@ func (s *ttlScan) unexpiredWith(census *kube.Census, o *kube.Object, seen map[ty
 		if metav1.GetControllerOfNoCopy(other) == nil && s.now.Before(s.expiryOf(other).at) {
 			return other
 		}
-		if held := s.unexpiredWith(census, other, seen); held != nil {
+		if held := s.unexpiredWith(scan, other, seen); held != nil {
 			return held
 		}
 	}

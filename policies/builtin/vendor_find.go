@@ -22,16 +22,16 @@ func (v *vendor) find(ctx context.Context, member *kube.Reader) (*vendorRemains,
 	if err != nil {
 		return nil, err
 	}
-	census, err := member.Census(ctx, true)
+	scan, err := member.Scan(ctx, true)
 	if err != nil {
 		return nil, err
 	}
 	// The product's own APIs may well be dead.
-	if err := requireListable(census, except.withGroups(v.patterns(""))); err != nil {
+	if err := requireListable(scan, except.withGroups(v.patterns(""))); err != nil {
 		return nil, err
 	}
 	r := &vendorRemains{}
-	for _, list := range census.Lists {
+	for _, list := range scan.Lists {
 		resource := list.Query.Resource
 		if except.cover(resource.GroupResource()) {
 			continue
@@ -43,7 +43,7 @@ func (v *vendor) find(ctx context.Context, member *kube.Reader) (*vendorRemains,
 		case step.ParseResource(apiServices):
 			r.apiServices = v.definers(list, except)
 		case step.ParseResource(validatingWebhooks), step.ParseResource(mutatingWebhooks):
-			if err := v.findWebhooks(ctx, r, member, list, census); err != nil {
+			if err := v.findWebhooks(ctx, r, member, list, scan); err != nil {
 				return nil, err
 			}
 		}
@@ -84,7 +84,7 @@ func (v *vendor) findHeld(r *vendorRemains, list *kube.List) {
 }
 
 // findWebhooks goes by the names of the webhooks. Their rules prove nothing: a policy engine may check anybody's kinds.
-func (v *vendor) findWebhooks(ctx context.Context, r *vendorRemains, member *kube.Reader, list *kube.List, census *kube.Census) (err error) {
+func (v *vendor) findWebhooks(ctx context.Context, r *vendorRemains, member *kube.Reader, list *kube.List, scan *kube.Scan) (err error) {
 	if len(list.Items) == 0 {
 		return nil
 	}
@@ -92,11 +92,11 @@ func (v *vendor) findWebhooks(ctx context.Context, r *vendorRemains, member *kub
 		return err
 	}
 	services := step.ParseResource("services")
-	seesServices := !slices.ContainsFunc(census.Gaps, func(gap kube.Gap) bool { return gap.Resource == services })
+	seesServices := !slices.ContainsFunc(scan.ListErrors, func(failed kube.ListError) bool { return failed.Resource == services })
 	isOthers := func(hook admissionv1.ValidatingWebhook) bool { return !v.owns(hook.Name) }
 	mayAnswer := func(hook admissionv1.ValidatingWebhook) bool {
 		ref := hook.ClientConfig.Service
-		return ref == nil || !seesServices || slices.ContainsFunc(census.Contents[ref.Namespace], func(o *kube.Object) bool {
+		return ref == nil || !seesServices || slices.ContainsFunc(scan.Contents[ref.Namespace], func(o *kube.Object) bool {
 			return o.Name == ref.Name && o.Resource.GroupResource() == services
 		})
 	}

@@ -189,7 +189,7 @@ func TestScanIsReadAfreshByAMemberThatGaveUpItsSlotOverASlowAnswer(t *testing.T)
 	assert.Empty(t, s.writes())
 }
 
-func TestScanIsReadAfreshByAMemberThatHadToWaitForTheBudget(t *testing.T) {
+func TestScanIsReadAfreshByAMemberThatHadToWaitForMemory(t *testing.T) {
 	t.Parallel()
 	const early = 8 // as many as are admitted before any size is known
 	s := newRuleScene(t)

@@ -111,9 +111,9 @@ func (c *cascade) obstacle(t target, i *impact.Impact) *reason {
 	if t.Terminating() && (c.step.Verb == step.Release || t.Resource.Is(kube.Namespaces)) {
 		return nil
 	}
-	for _, gap := range i.ListErrors {
-		if c.matters(gap, i) {
-			return c.unjudged("", unseen, gap.Err)
+	for _, failed := range i.ListErrors {
+		if c.matters(failed, i) {
+			return c.unjudged("", unseen, failed.Err)
 		}
 	}
 	return nil
@@ -241,8 +241,8 @@ func holdsNamespace(i *impact.Impact) bool {
 }
 
 // matters reports whether a kind that cannot be listed might hold something that would go along.
-func (c *cascade) matters(gap kube.Gap, i *impact.Impact) bool {
-	if unavailable, ok := errors.AsType[*kube.APIServiceError](gap.Err); ok {
+func (c *cascade) matters(failed kube.ListError, i *impact.Impact) bool {
+	if unavailable, ok := errors.AsType[*kube.APIServiceError](failed.Err); ok {
 		// A dead APIService must not keep itself from being deleted.
 		if index, deleted := c.state.Survey.apiServiceStep(unavailable.Name()); deleted && (!holdsNamespace(i) || index <= c.step.Index) {
 			return false
@@ -253,14 +253,14 @@ func (c *cascade) matters(gap kube.Gap, i *impact.Impact) bool {
 			name = builtIn.String()
 		}
 		parsed := names.Parse(name)
-		return parsed.Means(gap.Names) || gap.Resource.Resource == "" && parsed.Group != "" && parsed.HasGroup(gap.Resource.Group)
+		return parsed.Means(failed.Names) || failed.Resource.Resource == "" && parsed.Group != "" && parsed.HasGroup(failed.Resource.Group)
 	}
 	switch {
 	case holdsNamespace(i), slices.ContainsFunc(c.step.Owns, owned):
 		return true
-	case c.step.Owns != nil, kube.StoresNothing(gap.Resource.Group):
+	case c.step.Owns != nil, kube.StoresNothing(failed.Resource.Group):
 		return false
-	case kube.IsDenied(gap.Err) && step.IsPlainData(i.Target.Resource.GroupResource()):
+	case kube.IsDenied(failed.Err) && step.IsPlainData(i.Target.Resource.GroupResource()):
 		// To delete a ConfigMap must not take the right to read every Secret.
 		c.found.note("the search for dependents left out the kinds that this identity may not list")
 		return false

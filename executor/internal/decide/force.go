@@ -125,8 +125,8 @@ func (d *decider) unchecked(s *Step, t target) string {
 		return "; the namespace was seen to be empty"
 	}
 	groups := make([]string, len(listErrors))
-	for i, gap := range listErrors {
-		groups[i] = strings.TrimPrefix(gap.Resource.String(), ".")
+	for i, failed := range listErrors {
+		groups[i] = strings.TrimPrefix(failed.Resource.String(), ".")
 	}
 	return "; the namespace was seen to be empty, but these could not be checked: " + strings.Join(groups, ", ")
 }

@@ -59,11 +59,11 @@ func (e *examination) allDeadIn(configuration snapshot.Object) bool {
 
 // findDeadAPIs finds the aggregated APIs and conversion webhooks that have no backend, or that made a list fail.
 func (e *examination) findDeadAPIs() {
-	for _, gap := range e.index.ListErrors("") {
-		if r, advice, found := rootOf(gap); found {
-			e.finding(r, advice).Message = Clip(gap.Err.Error())
+	for _, failed := range e.index.ListErrors("") {
+		if r, advice, found := rootOf(failed); found {
+			e.finding(r, advice).Message = Clip(failed.Err.Error())
 		} else {
-			e.noteUnread(gap.Err)
+			e.noteUnread(failed.Err)
 		}
 	}
 
@@ -110,11 +110,11 @@ func (e *examination) hasNoInstances(crd snapshot.Object) bool {
 }
 
 // rootOf returns the API that is out of order, if that is why a kind could not be listed.
-func rootOf(gap kube.Gap) (_ root, advice string, found bool) {
-	if unavailable, ok := errors.AsType[*kube.APIServiceError](gap.Err); ok {
+func rootOf(failed kube.ListError) (_ root, advice string, found bool) {
+	if unavailable, ok := errors.AsType[*kube.APIServiceError](failed.Err); ok {
 		return root{result.CauseAPIService, unavailable.Name()}, apiServiceAdvice, true
 	}
-	if conversion, ok := errors.AsType[*kube.ConversionError](gap.Err); ok {
+	if conversion, ok := errors.AsType[*kube.ConversionError](failed.Err); ok {
 		return root{result.CauseConversion, conversion.Resource}, conversionAdvice, true
 	}
 	return root{}, "", false
@@ -122,9 +122,9 @@ func rootOf(gap kube.Gap) (_ root, advice string, found bool) {
 
 // holdByDeadAPIs records each API that keeps the namespace controller from finishing a namespace.
 func (e *examination) holdByDeadAPIs(namespace snapshot.Object) {
-	for _, gap := range e.index.ListErrors(namespace.Name) {
-		if r, advice, found := rootOf(gap); found && !slices.Contains(e.traced[namespace.UID], r) {
-			e.hold(r, advice, namespace, "the namespace controller cannot finish: "+Clip(gap.Err.Error()))
+	for _, failed := range e.index.ListErrors(namespace.Name) {
+		if r, advice, found := rootOf(failed); found && !slices.Contains(e.traced[namespace.UID], r) {
+			e.hold(r, advice, namespace, "the namespace controller cannot finish: "+Clip(failed.Err.Error()))
 		}
 	}
 }

@@ -150,7 +150,7 @@ func (e *examination) holdByFinalizer(o snapshot.Object, name, message string) {
 // findStranded finds the objects whose namespace is gone. The lists of a search are made at different moments, so it
 // reads each such namespace again, and after that its objects.
 func (e *examination) findStranded() {
-	if slices.ContainsFunc(e.index.ListErrors(""), func(gap kube.Gap) bool { return gap.Resource == kube.Namespaces.GroupResource() }) {
+	if slices.ContainsFunc(e.index.ListErrors(""), func(failed kube.ListError) bool { return failed.Resource == kube.Namespaces.GroupResource() }) {
 		return
 	}
 	listed, inhabited := sets.New(""), sets.New[string]()

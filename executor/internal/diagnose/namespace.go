@@ -14,15 +14,15 @@ import (
 )
 
 // Contents returns what is in a namespace, and the kinds that could not be listed there.
-func Contents(view *snapshot.View, namespace snapshot.Object) ([]snapshot.Object, []kube.Gap, error) {
+func Contents(view *snapshot.View, namespace snapshot.Object) ([]snapshot.Object, []kube.ListError, error) {
 	index, err := view.Search(namespace.Source, snapshot.ScopeOf(namespace.Name))
 	return index.Contents(namespace.Name), index.ListErrors(namespace.Name), err
 }
 
 // HidesContents reports whether a kind could not be listed for a reason of this caller's own, and not because its API
 // is out of order. Others may then see objects of that kind.
-func HidesContents(gap kube.Gap) bool {
-	cause := Explain(gap.Err).Cause
+func HidesContents(failed kube.ListError) bool {
+	cause := Explain(failed.Err).Cause
 	return cause != result.CauseAPIService && cause != result.CauseConversion
 }
 

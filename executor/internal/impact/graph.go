@@ -52,7 +52,7 @@ type Impact struct {
 	// Detached has the dependents that stay, and lose an owner.
 	Detached []snapshot.Object
 	// ListErrors are the kinds that could not be searched for more.
-	ListErrors []kube.Gap
+	ListErrors []kube.ListError
 	// Err says that the impact is unknown.
 	Err error
 }

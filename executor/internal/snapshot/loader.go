@@ -248,13 +248,13 @@ func (l *Loader) perform(ctx context.Context, read Read, lists map[kube.Query]fu
 func search(ctx context.Context, reader *kube.Reader, source Source, scope Scope, lists map[kube.Query]func() (*kube.List, error)) (*Search, error) {
 	if source.Side == step.Hub { // all members share the hub's searches
 		scope.AllNamespaces = true
-		census, err := reader.Census(ctx, scope.Cluster)
-		return NewSearch(source, scope, census, err), err
+		scan, err := reader.Scan(ctx, scope.Cluster)
+		return NewSearch(source, scope, scan, err), err
 	}
-	options := kube.CensusOptions{IncludeClusterScoped: scope.Cluster, Prefetched: lists}
+	options := kube.ScanOptions{IncludeClusterScoped: scope.Cluster, Prefetched: lists}
 	if !scope.AllNamespaces {
 		options.Namespaces = sets.List(scope.Namespaces)
 	}
-	census, err := reader.CensusWith(ctx, options)
-	return NewSearch(source, scope, census, err), err
+	scan, err := reader.ScanWith(ctx, options)
+	return NewSearch(source, scope, scan, err), err
 }

@@ -13,19 +13,19 @@ import (
 type Search struct {
 	source Source
 	scope  Scope
-	census *kube.Census
+	scan   *kube.Scan
 	err    error
 	// lists has the list that the objects of each resource came from. Each list has a Resource value of its own.
 	lists map[*kube.Resource]*kube.List
 }
 
-// NewSearch wraps a census, or the error that there is none.
-func NewSearch(source Source, scope Scope, census *kube.Census, err error) *Search {
+// NewSearch wraps a scan, or the error that there is none.
+func NewSearch(source Source, scope Scope, scan *kube.Scan, err error) *Search {
 	if err != nil {
-		census = missingSearch.census
+		scan = missingSearch.scan
 	}
-	s := &Search{source: source, scope: scope, census: census, err: err, lists: map[*kube.Resource]*kube.List{}}
-	for _, list := range census.Lists {
+	s := &Search{source: source, scope: scope, scan: scan, err: err, lists: map[*kube.Resource]*kube.List{}}
+	for _, list := range scan.Lists {
 		if len(list.Items) > 0 {
 			s.lists[list.Items[0].Resource] = list
 		}
@@ -33,7 +33,7 @@ func NewSearch(source Source, scope Scope, census *kube.Census, err error) *Sear
 	return s
 }
 
-var missingSearch = &Search{census: kube.NewCensus(&kube.Catalog{})}
+var missingSearch = &Search{scan: kube.NewScan(&kube.Catalog{})}
 
 // Index looks objects up in a search. A missing search has none.
 type Index struct {
@@ -57,7 +57,7 @@ func (v *View) Search(source Source, scope Scope) (Index, error) {
 // RecentSearch is Search, but also takes one that ended within the last second, if that has seen the object.
 func (v *View) RecentSearch(o Object, scope Scope) (Index, error) {
 	for _, s := range v.snapshot.recent {
-		if s.covers(o.Source, scope) && s.census.Objects[o.UID] != nil {
+		if s.covers(o.Source, scope) && s.scan.Objects[o.UID] != nil {
 			return v.index(s)
 		}
 	}
@@ -79,7 +79,7 @@ func (v *View) index(s *Search) (Index, error) { return Index{s, &v.snapshot.ove
 
 // Object returns the object with a UID, under its built-in kind if it has several.
 func (x Index) Object(uid types.UID) (Object, bool) {
-	if o := x.search.census.Objects[uid]; o != nil {
+	if o := x.search.scan.Objects[uid]; o != nil {
 		return x.wrap(o)
 	}
 	return Object{}, false
@@ -88,7 +88,7 @@ func (x Index) Object(uid types.UID) (Object, bool) {
 // All yields every object, one resource after another.
 func (x Index) All() iter.Seq[Object] {
 	return func(yield func(Object) bool) {
-		for _, list := range x.search.census.Lists {
+		for _, list := range x.search.scan.Lists {
 			for _, o := range list.Items {
 				if current, exists := x.wrap(o); exists && !yield(current) {
 					return
@@ -99,22 +99,22 @@ func (x Index) All() iter.Seq[Object] {
 }
 
 // Dependents returns the objects that name this one as an owner.
-func (x Index) Dependents(uid types.UID) []Object { return x.wrapAll(x.search.census.Dependents[uid]) }
+func (x Index) Dependents(uid types.UID) []Object { return x.wrapAll(x.search.scan.Dependents[uid]) }
 
 // Contents returns the objects in a namespace.
 func (x Index) Contents(namespace string) []Object {
-	return x.wrapAll(x.search.census.Contents[namespace])
+	return x.wrapAll(x.search.scan.Contents[namespace])
 }
 
 // Catalog returns what the cluster serves.
-func (x Index) Catalog() *kube.Catalog { return x.search.census.Catalog }
+func (x Index) Catalog() *kube.Catalog { return x.search.scan.Catalog }
 
 // ListErrors returns the kinds that could not be listed in a namespace or, for "", anywhere. They are the same however
 // much more the search covers.
-func (x Index) ListErrors(namespace string) []kube.Gap {
-	return slices.DeleteFunc(slices.Clone(x.search.census.Gaps), func(gap kube.Gap) bool {
-		served, known := x.Catalog().Find(gap.Resource)
-		return namespace != "" && (known && !served.Namespaced || slices.Contains(gap.Listed, namespace))
+func (x Index) ListErrors(namespace string) []kube.ListError {
+	return slices.DeleteFunc(slices.Clone(x.search.scan.ListErrors), func(failed kube.ListError) bool {
+		served, known := x.Catalog().Find(failed.Resource)
+		return namespace != "" && (known && !served.Namespaced || slices.Contains(failed.Listed, namespace))
 	})
 }
 

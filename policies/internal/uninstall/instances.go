@@ -40,7 +40,7 @@ func (in *Installation) groups() (groups []string) {
 
 func (p *planner) findInstances(ctx context.Context) error {
 	lists := map[schema.GroupResource]*kube.List{}
-	for _, list := range p.census.Lists {
+	for _, list := range p.scan.Lists {
 		lists[list.Query.Resource.GroupResource()] = list
 	}
 	for _, crd := range p.of(kube.CRDs) {

@@ -69,7 +69,7 @@ func (p *planner) judgeNamespaces(ctx context.Context) error {
 	for _, namespace := range namespaces {
 		var tenants []string
 		var own []*Object
-		for _, o := range p.census.Contents[namespace.Name] {
+		for _, o := range p.scan.Contents[namespace.Name] {
 			switch {
 			case p.going[o.UID], listed[o.UID], o.IsIncidental(), o.Resource.Is(pods) && o.Terminating():
 			case made(o) && len(o.OwnerReferences) == 0 && !p.isMarked(o) && !p.ofOtherRelease(o):

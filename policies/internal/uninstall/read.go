@@ -101,22 +101,22 @@ func (p *planner) bodies(ctx context.Context, objects []*kube.Object) ([]*kube.O
 	return whole, nil
 }
 
-// readSurroundings takes a census if the installation has a CRD or a namespace, and finds the CRDs' instances.
+// readSurroundings takes a scan if the installation has a CRD or a namespace, and finds the CRDs' instances.
 func (p *planner) readSurroundings(ctx context.Context) (err error) {
 	containers := where(p.Objects, func(o *Object) bool { return o.Live != nil && isContainer(o.Resource) })
 	if len(containers) == 0 {
 		return nil
 	}
-	var options kube.CensusOptions
+	var options kube.ScanOptions
 	for _, o := range containers {
 		if o.Resource.Is(kube.CRDs) {
-			options = kube.CensusOptions{IncludeClusterScoped: true}
+			options = kube.ScanOptions{IncludeClusterScoped: true}
 			break
 		}
 		options.Namespaces = append(options.Namespaces, o.Name)
 	}
 	// A kind that cannot be listed is left to the executor, which deletes no namespace that it cannot see into.
-	if p.census, err = p.member.CensusWith(ctx, options); err != nil {
+	if p.scan, err = p.member.ScanWith(ctx, options); err != nil {
 		return err
 	}
 	clear(p.going)
@@ -130,10 +130,10 @@ func (p *planner) collect(o *kube.Object) {
 		return
 	}
 	p.going[o.UID] = true
-	if p.census == nil || slices.Contains(o.Finalizers, metav1.FinalizerOrphanDependents) {
+	if p.scan == nil || slices.Contains(o.Finalizers, metav1.FinalizerOrphanDependents) {
 		return
 	}
-	for _, dependent := range p.census.Dependents[o.UID] {
+	for _, dependent := range p.scan.Dependents[o.UID] {
 		if p.ownersGo(dependent) && !p.isMarked(dependent) {
 			p.collect(dependent)
 		}
@@ -147,12 +147,12 @@ func (p *planner) ownersGo(o *kube.Object) bool {
 
 // descendants returns what the garbage collector takes with an object.
 func (p *planner) descendants(o *kube.Object) []*kube.Object {
-	if p.census == nil {
+	if p.scan == nil {
 		return nil
 	}
 	queue, seen := []*kube.Object{o}, map[types.UID]bool{o.UID: true}
 	for i := 0; i < len(queue); i++ {
-		for _, dependent := range p.census.Dependents[queue[i].UID] {
+		for _, dependent := range p.scan.Dependents[queue[i].UID] {
 			if p.going[dependent.UID] && !seen[dependent.UID] {
 				seen[dependent.UID], queue = true, append(queue, dependent)
 			}

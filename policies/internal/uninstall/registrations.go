@@ -143,10 +143,10 @@ func (p *planner) adoptRegistrations() {
 	}
 }
 
-// surroundings returns every object of the census, in a fixed order.
+// surroundings returns every object of the scan, in a fixed order.
 func (p *planner) surroundings() (all []*kube.Object) {
-	if p.census != nil {
-		for _, list := range p.census.Lists {
+	if p.scan != nil {
+		for _, list := range p.scan.Lists {
 			all = append(all, list.Items...)
 		}
 	}

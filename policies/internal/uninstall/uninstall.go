@@ -70,8 +70,8 @@ type planner struct {
 	Options
 	now time.Time
 
-	// census is nil for an installation without CRDs and namespaces, which nothing else can be part of.
-	census *kube.Census
+	// scan is nil for an installation without CRDs and namespaces, which nothing else can be part of.
+	scan *kube.Scan
 	// going has the objects that are deleted, and what the garbage collector takes with them.
 	going map[types.UID]bool
 	// definitions are the installation's CRDs that are there.

@@ -93,7 +93,7 @@ func (c *Cluster) Answer(s *snapshot.Snapshot, reads []snapshot.Read) {
 		answer := snapshot.Answer{Err: c.Errors[read.Query.Resource.Name], List: c.list(read.Query), User: &kube.User{Username: "system:serviceaccount:tools:sweeper"}}
 		switch {
 		case read.Verb == snapshot.Scan:
-			answer.Search = snapshot.NewSearch(read.Source, *read.Scope, c.census(), nil)
+			answer.Search = snapshot.NewSearch(read.Source, *read.Scope, c.scan(), nil)
 		case read.Verb == snapshot.Get && len(answer.List.Items) > 0:
 			answer.Object = answer.List.Items[0]
 		case read.Verb == snapshot.Get && answer.Err == nil:
@@ -110,14 +110,14 @@ func (c *Cluster) list(q kube.Query) *kube.List {
 	})}
 }
 
-func (c *Cluster) census() *kube.Census {
-	census := kube.NewCensus(&kube.Catalog{})
-	census.Add(&kube.List{Items: slices.DeleteFunc(slices.Clone(c.objects), func(o *kube.Object) bool { return c.Errors[o.Resource.Name] != nil })})
+func (c *Cluster) scan() *kube.Scan {
+	scan := kube.NewScan(&kube.Catalog{})
+	scan.Add(&kube.List{Items: slices.DeleteFunc(slices.Clone(c.objects), func(o *kube.Object) bool { return c.Errors[o.Resource.Name] != nil })})
 	for plural, err := range c.Errors {
 		builtIn, _ := names.BuiltIn(plural)
-		census.Gaps = append(census.Gaps, kube.Gap{Resource: kube.BuiltIn(plural).GroupResource(), Names: builtIn, Err: err})
+		scan.ListErrors = append(scan.ListErrors, kube.ListError{Resource: kube.BuiltIn(plural).GroupResource(), Names: builtIn, Err: err})
 	}
-	return census
+	return scan
 }
 
 // Resolve calls compute, and answers what it missed, until it misses nothing.

@@ -15,7 +15,7 @@ import (
 const readTime = 100 * time.Millisecond
 
 // readAll has n clusters of one size ask at once. It returns the most that read together, and how long all took.
-func readAll(t *testing.T, b *Budget, n int, size int64) (peak int, took time.Duration) {
+func readAll(t *testing.T, b *MemoryLimiter, n int, size int64) (peak int, took time.Duration) {
 	t.Helper()
 	var (
 		mu      sync.Mutex
@@ -45,33 +45,33 @@ func readAll(t *testing.T, b *Budget, n int, size int64) (peak int, took time.Du
 	return peak, time.Since(started)
 }
 
-func TestBudgetLearnsInOneRoundThatClustersAreSmall(t *testing.T) {
+func TestMemoryLimiterLearnsInOneRoundThatClustersAreSmall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, took := readAll(t, NewBudget(128_000), 128, 400)
+		_, took := readAll(t, NewMemoryLimiter(128_000), 128, 400)
 		assert.Equal(t, 2*readTime, took)
 	})
 }
 
-func TestBudgetAdmitsFewLargeClustersAndAnyOneAlone(t *testing.T) {
+func TestMemoryLimiterAdmitsFewLargeClustersAndAnyOneAlone(t *testing.T) {
 	for size, want := range map[int64]int{500: 2, 5000: 1} {
 		synctest.Test(t, func(t *testing.T) {
-			budget := NewBudget(1000)
-			peak, _ := readAll(t, budget, 20, size)
+			memory := NewMemoryLimiter(1000)
+			peak, _ := readAll(t, memory, 20, size)
 			assert.Equal(t, firstReaders, peak, "before any size is known")
 
-			peak, _ = readAll(t, budget, 20, size)
+			peak, _ = readAll(t, memory, 20, size)
 			assert.Equal(t, want, peak)
 		})
 	}
 }
 
-func TestBudgetIsNotHeldUpBySilentClusters(t *testing.T) {
+func TestMemoryLimiterIsNotHeldUpBySilentClusters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var admitted atomic.Int64
-		budget := NewBudget(800)
+		memory := NewMemoryLimiter(800)
 		for range firstReaders + 3 {
 			go func() {
-				if release, _, err := budget.reserve(t.Context(), &reservation{}); err == nil {
+				if release, _, err := memory.reserve(t.Context(), &reservation{}); err == nil {
 					defer release()
 					admitted.Add(1)
 					<-t.Context().Done()
@@ -87,22 +87,22 @@ func TestBudgetIsNotHeldUpBySilentClusters(t *testing.T) {
 	})
 }
 
-func TestBudgetThatIsOverrunKeepsOutOnlyOthersUntilTheirContextEnds(t *testing.T) {
+func TestMemoryLimiterThatIsOverrunKeepsOutOnlyOthersUntilTheirContextEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget, r := NewBudget(100), &reservation{}
-		release, _, err := budget.reserve(t.Context(), r)
+		memory, r := NewMemoryLimiter(100), &reservation{}
+		release, _, err := memory.reserve(t.Context(), r)
 		require.NoError(t, err)
 		defer release()
 		r.listed.Add(100)
 
-		releaseAgain, waited, err := budget.reserve(t.Context(), r)
+		releaseAgain, waited, err := memory.reserve(t.Context(), r)
 		require.NoError(t, err)
 		assert.False(t, waited)
 		releaseAgain()
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		_, _, err = budget.reserve(ctx, &reservation{})
+		_, _, err = memory.reserve(ctx, &reservation{})
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }

@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// firstReaders is how many clusters a MemoryLimiter admits before it has learnt the size of any.
+	firstReaders = 8
+	// slowRead is how long a cluster is charged for what it has yet to send.
+	slowRead = 5 * time.Second
+	// requestWeight is how many objects take as much memory as a request that is under way.
+	requestWeight = 10
+)
+
+// MemoryLimiter bounds how many objects the connections that share it read at once, and so their memory. A scan holds
+// much of its cluster, so a bound on the number of clusters would not do.
+//
+// Sizes are not known in advance, so a cluster is admitted on an estimate. From then on it is never held up, since
+// what it has read would grow old: one that is larger than expected only keeps others out.
+type MemoryLimiter struct {
+	limit int64
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	active  map[*reservation]bool
+	// estimate is the size of the largest cluster of late.
+	estimate int64
+}
+
+// NewMemoryLimiter returns a memory limiter of so many objects.
+func NewMemoryLimiter(objects int) *MemoryLimiter {
+	m := &MemoryLimiter{limit: int64(objects), active: map[*reservation]bool{}, estimate: int64(objects / firstReaders)}
+	m.changed = sync.NewCond(&m.mu)
+	return m
+}
+
+// reservation is one connection's share of a MemoryLimiter, whose lock guards it.
+type reservation struct {
+	holds int
+	since time.Time
+	slow  *time.Timer
+	// listed counts the objects that were read under this reservation, and size those under the largest so far.
+	listed atomic.Int64
+	size   int64
+}
+
+// Reserve waits until the connection's MemoryLimiter admits it. A scan does so by itself: call Reserve first to keep other
+// reads from growing old meanwhile. A connection that is admitted already does not wait.
+func (c *Cluster) Reserve(ctx context.Context) (release func(), waited bool, _ error) {
+	return c.memory.reserve(ctx, &c.reservation)
+}
+
+func (m *MemoryLimiter) reserve(ctx context.Context, r *reservation) (release func(), waited bool, _ error) {
+	defer context.AfterFunc(ctx, m.wake)()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for ; r.holds == 0 && m.spent(); waited = true {
+		if err := ctx.Err(); err != nil {
+			return nil, waited, err
+		}
+		m.changed.Wait()
+	}
+	if r.holds++; r.holds == 1 {
+		r.listed.Store(0)
+		r.since, r.slow, m.active[r] = time.Now(), time.AfterFunc(slowRead, m.wake), true
+	}
+	return sync.OnceFunc(func() { m.release(r) }), waited, nil
+}
+
+func (m *MemoryLimiter) spent() bool {
+	var total int64
+	now := time.Now()
+	for r := range m.active {
+		if now.Sub(r.since) < slowRead {
+			total += max(r.listed.Load(), r.size, m.estimate)
+		} else {
+			total += r.listed.Load()
+		}
+	}
+	return len(m.active) > 0 && total >= m.limit
+}
+
+func (m *MemoryLimiter) release(r *reservation) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.holds--; r.holds > 0 {
+		return
+	}
+	r.slow.Stop()
+	r.size = max(r.size, r.listed.Load())
+	m.estimate = max(r.size, m.estimate*2/3)
+	delete(m.active, r)
+	m.changed.Broadcast()
+}
+
+func (m *MemoryLimiter) wake() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.changed.Broadcast()
+}
