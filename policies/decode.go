@@ -59,7 +59,7 @@ func (d *decoder) decode(n *yaml.Node, at place, into reflect.Value) error {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
-	_, isText := into.Addr().Interface().(json.Unmarshaler)
+	_, isText := reflect.TypeAssert[json.Unmarshaler](into.Addr())
 	switch kind := into.Kind(); {
 	case isText || kind == reflect.String || kind == reflect.Bool:
 		return d.scalar(n, at, into)

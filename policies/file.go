@@ -50,7 +50,7 @@ func (f *file) load(bind binder) (*loaded, error) {
 		}
 	}
 
-	p := &loaded{Definition: Definition{Name: document.Metadata.Name, Summary: spec.Description, Parameters: spec.Parameters}}
+	p := &loaded{Name: document.Metadata.Name, Summary: spec.Description, Parameters: spec.Parameters}
 	p.NoBackup = spec.Backup != nil && !*spec.Backup
 	var err error
 	if p.values, err = bind(p.Parameters); err != nil {

@@ -54,7 +54,7 @@ func TestAFileYieldsItsStepsWithAgesAsTimes(t *testing.T) {
 		Record: map[string]string{"bucket": ".status.bucketName"},
 		Force: &step.Force{
 			Finalizers: []string{"example.com/cleanup"}, Webhooks: []string{"widget-operator-*"},
-			First: []step.Dependent{{Target: step.Target{Resource: "pods", Names: []string{"123"}}, Finalizers: []string{"example.com/pod"}}},
+			First: []step.Dependent{{Resource: "pods", Names: []string{"123"}, Finalizers: []string{"example.com/pod"}}},
 		},
 	}}, stepsOf(t, widgets, nil))
 }

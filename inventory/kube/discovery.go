@@ -105,7 +105,7 @@ func newCatalog(groups []apidiscoveryv2.APIGroupDiscovery) *Catalog {
 				}
 				c.index[key] = len(c.Resources)
 				c.Resources = append(c.Resources, Served{
-					Resource:   Resource{Group: group.Name, Version: version.Version, Name: found.Resource, Kind: found.ResponseKind.Kind},
+					Group: group.Name, Version: version.Version, Name: found.Resource, Kind: found.ResponseKind.Kind,
 					Singular:   found.SingularResource,
 					Short:      found.ShortNames,
 					Namespaced: found.Scope == apidiscoveryv2.ScopeNamespace,

@@ -167,7 +167,7 @@ func servedByCRD(o *Object) (_ Served, converts bool, _ error) {
 	}
 	spec := &crd.Spec
 	served := Served{
-		Resource: Resource{Group: spec.Group, Name: spec.Names.Plural, Kind: spec.Names.Kind},
+		Group: spec.Group, Name: spec.Names.Plural, Kind: spec.Names.Kind,
 		Singular: spec.Names.Singular, Short: spec.Names.ShortNames,
 		Namespaced: spec.Scope == apiextensionsv1.NamespaceScoped, Deletable: true,
 	}

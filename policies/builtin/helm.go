@@ -55,8 +55,8 @@ type helm struct {
 
 func buildHelm(values policies.Values, _ string) (policies.Rules, error) {
 	h := &helm{
-		helmSelection: helmSelection{names: values.List("release"), namespaces: values.List("namespace"), charts: values.List("chart")},
-		removal:       newRemoval(values), runHooks: values["hooks"] == "run", include: values.List("include"),
+		names: values.List("release"), namespaces: values.List("namespace"), charts: values.List("chart"),
+		removal: newRemoval(values), runHooks: values["hooks"] == "run", include: values.List("include"),
 	}
 	h.removal.KeepClaims = true
 	return policies.Rules{
@@ -90,7 +90,7 @@ func checkHelmInclude(item string) error {
 
 func helmOutline() []step.Step {
 	example := func(resource, name string) *uninstall.Object {
-		return &uninstall.Object{Resource: kube.BuiltIn(resource), ObjectRef: step.ObjectRef{Namespace: "example", Name: name}}
+		return &uninstall.Object{Resource: kube.BuiltIn(resource), Namespace: "example", Name: name}
 	}
 	var objects []*uninstall.Object
 	for _, resource := range []string{"deployments", "services", "serviceaccounts", "configmaps", "secrets"} {

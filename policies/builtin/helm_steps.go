@@ -95,7 +95,7 @@ func (on *helmOnMember) read(ctx context.Context) (installation *uninstall.Insta
 		return nil, err
 	}
 	for _, release := range on.releases {
-		on.homes = append(on.homes, &uninstall.Object{Resource: kube.Namespaces, ObjectRef: step.ObjectRef{Name: release.Namespace}})
+		on.homes = append(on.homes, &uninstall.Object{Resource: kube.Namespaces, Name: release.Namespace})
 	}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {

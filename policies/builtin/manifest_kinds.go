@@ -15,7 +15,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // retiredKinds were part of Kubernetes, and are still found in old manifests.
@@ -71,7 +70,7 @@ func (kinds servedKinds) locate(id identity, namespace string) *uninstall.Object
 }
 
 func locateIn(served kube.Served, id identity, namespace string) *uninstall.Object {
-	o := &uninstall.Object{Resource: served.Resource, ObjectRef: step.ObjectRef{Name: id.Name}}
+	o := &uninstall.Object{Resource: served.Resource, Name: id.Name}
 	if served.Namespaced {
 		o.Namespace = cmp.Or(id.Namespace, namespace)
 	}

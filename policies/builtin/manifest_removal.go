@@ -43,14 +43,12 @@ type removal struct {
 
 func newRemoval(values policies.Values) removal {
 	return removal{
-		Options: uninstall.Options{
-			Instances: uninstall.Instances(values["instances"]), Finalizers: values.List("finalizers"), Webhooks: values.List("webhooks"),
-			Advice: map[string]string{
-				"finalizer":         "run again with --force and its name in --set finalizers=NAME,…",
-				"webhook-dead":      "run again with --force and its name in --set webhooks=NAME,…",
-				"crd-has-instances": "run again with --set instances=delete or --set instances=keep",
-				"backend-in-use":    "it is not part of this installation, so delete it or point it elsewhere, and retry",
-			},
+		Instances: uninstall.Instances(values["instances"]), Finalizers: values.List("finalizers"), Webhooks: values.List("webhooks"),
+		Advice: map[string]string{
+			"finalizer":         "run again with --force and its name in --set finalizers=NAME,…",
+			"webhook-dead":      "run again with --force and its name in --set webhooks=NAME,…",
+			"crd-has-instances": "run again with --set instances=delete or --set instances=keep",
+			"backend-in-use":    "it is not part of this installation, so delete it or point it elsewhere, and retry",
 		},
 		ignoreGitOps: values["gitops"] == "ignore",
 	}

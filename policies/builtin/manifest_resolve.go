@@ -164,7 +164,7 @@ func keepWhatHelmAdopts(plan uninstall.Plan) {
 func (m *manifest) outline() []step.Step {
 	on := &manifestOnMember{manifest: m}
 	guess := func(id identity) *uninstall.Object {
-		o := &uninstall.Object{Resource: guessResource(id), ObjectRef: step.ObjectRef{Namespace: id.Namespace, Name: id.Name}}
+		o := &uninstall.Object{Resource: guessResource(id), Namespace: id.Namespace, Name: id.Name}
 		if o.Namespace == "" && slices.Contains(surelyNamespaced, o.Resource.String()) {
 			o.Namespace = m.namespace
 		}

@@ -13,9 +13,8 @@ import (
 func TestTTLMarksAreReadAsTheirToolsDefineThem(t *testing.T) {
 	now := time.Date(2030, time.January, 31, 12, 0, 0, 0, time.UTC)
 	verdict := func(labels, annotations map[string]string) string {
-		policy, o := &ttl{deploymentTime: "deployment-time"}, &kube.Object{Resource: &kube.Secrets, ObjectMeta: metav1.ObjectMeta{
-			Namespace: "a", CreationTimestamp: metav1.NewTime(now.Add(-48 * time.Hour)), Labels: labels, Annotations: annotations,
-		}}
+		policy, o := &ttl{deploymentTime: "deployment-time"}, &kube.Object{Resource: &kube.Secrets,
+			Namespace: "a", CreationTimestamp: metav1.NewTime(now.Add(-48 * time.Hour)), Labels: labels, Annotations: annotations}
 		ref, found := policy.refTo(o, policy.expiryOf(o), now)
 		switch {
 		case !found:

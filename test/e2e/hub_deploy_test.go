@@ -100,7 +100,7 @@ func (f *fixture) admitAsRestricted(spec corev1.PodSpec) {
 	f.hub.Patch("namespaces", f.hub.Namespace, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
 	spec.ServiceAccountName = "fleetsweep"
 	_, err := f.hub.Client.CoreV1().Pods(f.hub.Namespace).Create(f.t.Context(),
-		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		&corev1.Pod{Name: "probe", Spec: spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	require.NoError(f.t, err)
 	assert.True(f.t, *spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
 }

@@ -52,7 +52,7 @@ func TestAViewerReadsAReportOf5000MembersWhileTheControllerIsDown(t *testing.T) 
 	}
 	for i := range forcedObjects {
 		large.Clusters[0].Decisions = append(large.Clusters[0].Decisions, result.Decision{
-			Ref: result.Ref{Kind: "ConfigMap", Name: fmt.Sprint("held-", i), UID: uuid.NewUUID()}, Action: result.ActionForced,
+			Kind: "ConfigMap", Name: fmt.Sprint("held-", i), UID: uuid.NewUUID(), Action: result.ActionForced,
 			Reason: strings.Repeat("why ", 300), LeftBehind: map[string]string{"id": fmt.Sprint("disk-", i)},
 		})
 	}

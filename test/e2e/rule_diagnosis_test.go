@@ -58,7 +58,7 @@ func TestDiagnosisNamesTheFieldManagerThatRecreatesAnObject(t *testing.T) {
 	s := newRuleScene(t)
 	create := func(int) {
 		_, err := s.member.Client.CoreV1().ConfigMaps("default").Create(t.Context(),
-			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"a": "b"}},
+			&corev1.ConfigMap{Name: "settings", Data: map[string]string{"a": "b"}},
 			metav1.CreateOptions{FieldManager: "config-syncer"})
 		assert.NoError(t, err)
 	}

@@ -28,11 +28,11 @@ func (a Access) Via(link *Link) Access {
 // RESTConfig returns a client configuration with no client-side throttle.
 func (a Access) RESTConfig() *rest.Config {
 	return &rest.Config{
-		Host:            a.URL,
-		BearerToken:     a.Token,
-		TLSClientConfig: rest.TLSClientConfig{CAData: a.CA},
-		QPS:             -1,
-		WarningHandler:  rest.NoWarnings{},
+		Host:           a.URL,
+		BearerToken:    a.Token,
+		CAData:         a.CA,
+		QPS:            -1,
+		WarningHandler: rest.NoWarnings{},
 	}
 }
 

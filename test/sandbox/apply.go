@@ -97,7 +97,7 @@ func (c *Cluster) CreateNamespace(name string) {
 }
 
 func (c *Cluster) ensureNamespace(name string) error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	namespace := &corev1.Namespace{Name: name}
 	_, err := c.Client.CoreV1().Namespaces().Create(c.ctx(), namespace, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil

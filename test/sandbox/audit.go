@@ -114,10 +114,8 @@ func (e auditEvent) request() Request {
 		ref.Namespace = "" // The log puts a namespace inside itself.
 	}
 	return Request{
-		Call: Call{
-			Verb: e.Verb, Group: ref.APIGroup, Resource: ref.Resource, Subresource: ref.Subresource,
-			Namespace: ref.Namespace, Name: ref.Name, URI: e.RequestURI,
-		},
+		Verb: e.Verb, Group: ref.APIGroup, Resource: ref.Resource, Subresource: ref.Subresource,
+		Namespace: ref.Namespace, Name: ref.Name, URI: e.RequestURI,
 		User: e.User.Username, UserAgent: e.UserAgent, Code: e.ResponseStatus.Code, Received: e.RequestReceivedTimestamp,
 	}
 }

@@ -110,10 +110,9 @@ func (c *Cluster) StartControllers() (stop func()) {
 	ctx, configMaps := c.ctx(), c.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 
 	// The garbage collector is the last to be ready, and shows it by removing this.
-	orphan, err := configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+	orphan, err := configMaps.Create(ctx, &corev1.ConfigMap{
 		GenerateName:    "orphan-",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "none", UID: "none"}},
-	}}, metav1.CreateOptions{})
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "none", UID: "none"}}}, metav1.CreateOptions{})
 	Must(c.t, err)
 
 	manager, err := startDaemon(ctx, c.server.dir, "kube-controller-manager", []string{

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -84,9 +83,9 @@ func (c *Cluster) awaitCRD(object *Object) {
 	for _, version := range crd.Spec.Versions {
 		if version.Served && (usable == nil || version.Storage) {
 			usable = &resource{
-				GroupVersionResource: schema.GroupVersionResource{Group: crd.Spec.Group, Version: version.Name, Resource: crd.Spec.Names.Plural},
-				kind:                 crd.Spec.Names.Kind,
-				namespaced:           crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+				Group: crd.Spec.Group, Version: version.Name, Resource: crd.Spec.Names.Plural,
+				kind:       crd.Spec.Names.Kind,
+				namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
 			}
 		}
 	}

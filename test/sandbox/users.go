@@ -33,7 +33,7 @@ func (c *Cluster) NewUser(rules ...rbacv1.PolicyRule) Access {
 		namespace = c.Namespace
 	}
 	account, err := c.Client.CoreV1().ServiceAccounts(namespace).Create(ctx,
-		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{GenerateName: c.User + "-"}}, metav1.CreateOptions{})
+		&corev1.ServiceAccount{GenerateName: c.User + "-"}, metav1.CreateOptions{})
 	Must(c.t, err)
 	named := metav1.ObjectMeta{Name: account.Name}
 	_, err = c.Client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: named, Rules: rules}, metav1.CreateOptions{})

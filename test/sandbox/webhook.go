@@ -31,7 +31,7 @@ func (c *Cluster) AddWebhook(webhook Webhook) {
 	c.mustOwn("add a webhook")
 	plural, group, _ := strings.Cut(webhook.Resource, ".")
 	rule := registrationv1.RuleWithOperations{
-		Rule: registrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: []string{plural}},
+		APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: []string{plural},
 	}
 	for operation := range strings.SplitSeq(webhook.Operations, ",") {
 		rule.Operations = append(rule.Operations, registrationv1.OperationType(operation))
@@ -75,7 +75,7 @@ func (c *Cluster) AwaitWebhooks() {
 		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{name: "true"}},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{"coordination.k8s.io"}, APIVersions: []string{"v1"}, Resources: []string{"leases"}},
+			APIGroups:  []string{"coordination.k8s.io"}, APIVersions: []string{"v1"}, Resources: []string{"leases"},
 		}},
 	})
 	probe := With(NewObject("coordination.k8s.io/v1", "Lease", "", name), "true", "metadata", "labels", name)
@@ -96,8 +96,8 @@ func (c *Cluster) createWebhook(name string, webhook registrationv1.ValidatingWe
 	webhook.AdmissionReviewVersions = []string{"v1"}
 	_, err := c.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(c.ctx(),
 		&registrationv1.ValidatingWebhookConfiguration{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Webhooks:   []registrationv1.ValidatingWebhook{webhook},
+			Name:     name,
+			Webhooks: []registrationv1.ValidatingWebhook{webhook},
 		}, metav1.CreateOptions{})
 	Must(c.t, err)
 }

@@ -27,7 +27,7 @@ type deleteCommand struct {
 }
 
 func newDeleteCommand(logs *logging) *cobra.Command {
-	d := &deleteCommand{sweep: sweep{logs: logs}, pin: report.PinObjects}
+	d := &deleteCommand{logs: logs, pin: report.PinObjects}
 	cmd := &cobra.Command{
 		Use:   "delete [flags] -- (RESOURCE[,RESOURCE] [NAME...] | RESOURCE/NAME... | -f FILE)",
 		Short: "Delete objects that are named as for kubectl delete",

@@ -52,9 +52,9 @@ func (f roleFlags) write(w io.Writer, d *policies.Description, format render.For
 func (f roleFlags) roles(d *policies.Description) []*rbacv1.Role {
 	newRole := func(kind, namespace string) *rbacv1.Role {
 		return &rbacv1.Role{
-			TypeMeta:   metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind},
-			ObjectMeta: metav1.ObjectMeta{Name: "fleetsweep-" + d.Name, Namespace: namespace},
-			Rules:      []rbacv1.PolicyRule{},
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind,
+			Name: "fleetsweep-" + d.Name, Namespace: namespace,
+			Rules: []rbacv1.PolicyRule{},
 		}
 	}
 	roles := []*rbacv1.Role{newRole("ClusterRole", "")}

@@ -32,7 +32,7 @@ type restoreCommand struct {
 }
 
 func newRestoreCommand(logs *logging) *cobra.Command {
-	r := &restoreCommand{sweep: sweep{logs: logs}}
+	r := &restoreCommand{logs: logs}
 	cmd := &cobra.Command{
 		Use:   "restore REPORT.json",
 		Short: "Bring back what a run deleted or changed",

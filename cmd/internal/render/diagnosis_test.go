@@ -34,7 +34,7 @@ func TestDiagnosisShowsClusterTextAsText(t *testing.T) {
 		Name: text, Unread: []result.Unread{{Message: text}},
 		Findings: []result.Finding{{
 			Cause: result.CauseFinalizer, Name: text, Message: text, Waiting: []result.Ref{{Name: text}},
-			Objects: []result.HeldObject{{Ref: result.Ref{Name: text}, Message: text}},
+			Objects: []result.HeldObject{{Name: text, Message: text}},
 			Fixes:   []result.Fix{{Resource: text, Namespace: text, Finalizer: text}, {Resource: text, Name: text}},
 		}},
 	}}, 0, "", nil)

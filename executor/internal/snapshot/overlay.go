@@ -40,7 +40,7 @@ func (s *Snapshot) Remove(uid types.UID) { s.change(uid, nil) }
 // Edit makes an object look changed. edit gets a copy of its metadata.
 func (s *Snapshot) Edit(o Object, edit func(*metav1.ObjectMeta)) {
 	if current := s.overlay.apply(o.Object); current != nil {
-		metadata := current.ObjectMeta.DeepCopy()
+		metadata := current.DeepCopy()
 		edit(metadata)
 		s.overlay.relabeled = s.overlay.relabeled || !maps.Equal(metadata.Labels, current.Labels)
 		s.change(o.UID, metadata)

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -24,7 +23,7 @@ func TestGraphGroups(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newGraph()
 			for _, letter := range c.objects {
-				g.add(Found(&kube.Object{Resource: &pods, ObjectMeta: metav1.ObjectMeta{Name: string(letter), UID: types.UID(letter)}}))
+				g.add(Found(&kube.Object{Resource: &pods, Name: string(letter), UID: types.UID(letter)}))
 			}
 			for edge := range strings.FieldsSeq(c.names) {
 				g.names(types.UID(edge[:1]), types.UID(edge[1:]))

@@ -44,7 +44,7 @@ type Object struct {
 
 // Found returns the Object for one that the caller has read.
 func Found(live *kube.Object) *Object {
-	return &Object{Resource: *live.Resource, ObjectRef: step.ObjectRef{Namespace: live.Namespace, Name: live.Name}, Live: live}
+	return &Object{Resource: *live.Resource, Namespace: live.Namespace, Name: live.Name, Live: live}
 }
 
 func (o *Object) String() string { return o.Resource.Kind + " " + path.Join(o.Namespace, o.Name) }

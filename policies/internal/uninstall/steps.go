@@ -125,7 +125,7 @@ func (p *planner) awaitPods(controllers []*Object) []step.Guard {
 	for _, o := range controllers {
 		if p.goes(o) {
 			for _, pod := range where(p.descendants(o.Live), func(o *kube.Object) bool { return o.Resource.Is(pods) }) {
-				running = append(running, &Object{Resource: pods, ObjectRef: step.ObjectRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}})
+				running = append(running, &Object{Resource: pods, Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
 			}
 		}
 	}
