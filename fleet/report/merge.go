@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,7 +45,7 @@ func Merge(reports ...*Report) (*Report, error) {
 			members[c.Name] = c
 		}
 	}
-	merged.Runs = slices.SortedFunc(maps.Values(runs), func(a, b Run) int { return a.Started.Compare(b.Started) })
+	merged.Runs = slices.SortedFunc(maps.Values(runs), func(a, b Run) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) })
 	merged.Clusters = slices.Collect(maps.Values(members))
 	merged.Warnings = append(missingShards(reports), merged.Unserved()...)
 	return &merged, merged.check()

@@ -106,7 +106,7 @@ func (f *fixture) podArgs(pod corev1.PodSpec, root string, image ociDocument, vo
 
 	server, err := url.Parse(account.URL)
 	require.NoError(f.t, err)
-	variables := append(image.Config.Env, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
+	variables := slices.Concat(image.Config.Env, []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()})
 	for _, variable := range container.Env {
 		variables = append(variables, variable.Name+"="+variable.Value)
 	}
