@@ -232,6 +232,7 @@ spec:
                     - ocm-unjoin
                     - trial-decommission
                     - ttl-objects
+                    - vendor-cleanup
                     type: string
                   set:
                     additionalProperties:
