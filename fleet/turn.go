@@ -127,7 +127,7 @@ func (t *turn) execute(ctx context.Context, job executor.Job) error {
 			job.Admit = t.admit
 		}
 	}
-	if t.report.Mode == report.ModePlan {
+	if t.report.Mode == report.ModePlan || t.record.UnderNotice() {
 		t.record = executor.Plan(ctx, job)
 	} else {
 		t.record = executor.Run(ctx, job)
@@ -206,8 +206,8 @@ func (t *turn) job() executor.Job {
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
 		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Check: t.check, Recheck: t.recheck,
-		BuiltIn: t.report.Policy.Origin == "",
-		Idle:    t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
+		BuiltIn: t.report.Policy.Origin == "", Backup: t.saver(t.record.Name),
+		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }
 

@@ -144,7 +144,7 @@ func TestPolicyCommandsShowEveryBuiltInAndEachHasAPage(t *testing.T) {
 		Parameters []struct{ Name string }
 	}
 	require.NoError(t, json.Unmarshal([]byte(cli.Run("policy", "list", "-o", "json").Stdout), &list))
-	require.Len(t, list, 7)
+	require.Len(t, list, 9)
 	docs := os.DirFS(filepath.Join(sandbox.Root(t), "docs"))
 	reference, err := fs.ReadFile(docs, "policies.md")
 	require.NoError(t, err)

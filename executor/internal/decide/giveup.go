@@ -104,7 +104,7 @@ func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 			found.Advice += ", since a configuration that is marked " + mark + " is not bypassed"
 		case forceHelps && !d.Force:
 			found.Advice += ", or retry with --force to bypass it"
-		case d.BuiltIn:
+		case d.BuiltIn && s.Advice[string(result.CauseWebhookDead)] == "":
 			found.Advice += ", or take it out of its configuration, since this policy does not bypass it"
 		default:
 			found.Advice += s.orElse(result.CauseWebhookDead, "name it under force.webhooks")
@@ -131,7 +131,7 @@ func (d *decider) adviseOnFinalizers(s *Step, found *diagnose.Diagnosis) {
 	case forceable:
 		found.Advice += ", or retry with --force"
 	case hint != nil:
-	case d.BuiltIn:
+	case d.BuiltIn && s.Advice[string(result.CauseFinalizer)] == "":
 		found.Advice += ", or take the finalizer off by hand, since this policy does not force it"
 	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
 		found.Advice += s.orElse(result.CauseFinalizer, "give its exact name under force.finalizers") + ", since no pattern covers it"
