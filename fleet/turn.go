@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fleetsweep/fleetsweep/executor"
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
@@ -32,6 +33,8 @@ type turn struct {
 	stop context.CancelCauseFunc
 
 	connection connection
+	// backup is shared by the turn's jobs, since it numbers the member's parts of the archive.
+	backup *backup.Saver
 }
 
 func (s *sweep) takeTurn(ctx context.Context, slot *slot, record result.Cluster) (_ result.Cluster, changed bool) {
@@ -101,6 +104,7 @@ func (t *turn) take(ctx context.Context) error {
 		t.record.Steps, t.record.Remarks, t.record.Notes = resolution.Steps, resolution.Notes, resolution.Notes
 	}
 
+	t.backup = t.saver(t.record.Name)
 	var err error
 	if canDoWithoutMember(t.record.Steps) {
 		err = t.executeAsFarAsReached(ctx)
@@ -206,7 +210,7 @@ func (t *turn) job() executor.Job {
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
 		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Check: t.check, Recheck: t.recheck,
-		BuiltIn: t.report.Policy.Origin == "", Backup: t.saver(t.record.Name),
+		BuiltIn: t.report.Policy.Origin == "", Backup: t.backup,
 		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }
