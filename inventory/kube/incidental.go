@@ -20,7 +20,12 @@ func (o *Object) IsIncidental() bool {
 	case ownedByPods || !o.Resource.IsBuiltIn():
 		return ownedByPods
 	default:
-		return slices.Contains(remade, name) && metav1.GetControllerOfNoCopy(o) != nil || name == "endpoints" || name == "leases" ||
-			name == "configmaps" && o.Name == "kube-root-ca.crt" || name == "serviceaccounts" && o.Name == "default"
+		return slices.Contains(remade, name) && metav1.GetControllerOfNoCopy(o) != nil || name == "endpoints" || name == "leases" || o.IsFixture()
 	}
+}
+
+// IsFixture reports whether Kubernetes puts such an object into every namespace.
+func (o *Object) IsFixture() bool {
+	name := o.Resource.String()
+	return name == "configmaps" && o.Name == "kube-root-ca.crt" || name == "serviceaccounts" && o.Name == "default"
 }

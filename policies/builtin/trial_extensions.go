@@ -119,7 +119,7 @@ func (s *trialSurvey) findConverted(ctx context.Context, member *kube.Reader) er
 		}
 		resource := schema.ParseGroupResource(o.Name)
 		s.extensions.converted = append(s.extensions.converted, kube.Served{
-			Resource: kube.Resource{Group: resource.Group, Name: resource.Resource}, Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+			Group: resource.Group, Name: resource.Resource, Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
 		})
 	}
 	return nil

@@ -171,7 +171,7 @@ func excepted(t, along target) *reason {
 
 // sparedAlong keeps a target that would take along an object which the step spares, or that is one under another kind.
 func (c *cascade) sparedAlong(t target, o snapshot.Object) *reason {
-	if o.UID == t.UID && o.Resource.Is(*t.Resource) || isFixture(o.Object) {
+	if o.UID == t.UID && o.Resource.Is(*t.Resource) || o.IsFixture() {
 		return nil
 	}
 	for _, r := range c.step.spares {

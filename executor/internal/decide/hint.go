@@ -69,7 +69,7 @@ func (d *decider) wake(s *Step, targets []target) []Action {
 		}
 		if h, _ := d.hintFor(s, t.Object); h != nil && h.Wake {
 			patch.Edits = append(patch.Edits, Edit{
-				Write:       Write{Object: t.Object},
+				Object:      t.Object,
 				Annotations: map[string]string{wakeKey: d.now.UTC().Format(time.RFC3339Nano)},
 				Decision:    d.decision(s, t, result.ActionMarked, nil, "the annotation "+wakeKey+" makes its controller try again"),
 			})

@@ -5,7 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -173,28 +172,4 @@ func (d *decider) isExpected(s *Step, t target) bool {
 		o.UID = t.UID
 		return o.Ref == t.Ref() && d.state.left.Has(uid)
 	}))
-}
-
-// remade are the resources whose objects Kubernetes' own controllers make and replace, and that hold no data.
-var remade = []string{"pods", "replicasets", "jobs", "controllerrevisions", "endpointslices"}
-
-// isIncidental reports whether such an object comes and goes by itself, so that no plan could list it.
-func isIncidental(o *kube.Object) bool {
-	ownedByPods := len(o.OwnerReferences) > 0 && !slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.APIVersion != impact.Pods.Version || owner.Kind != impact.Pods.Kind
-	})
-	switch name := o.Resource.Name; {
-	case o.Resource.Is(impact.Claims), o.Resource.Is(impact.Volumes):
-		return false
-	case ownedByPods || !o.Resource.IsBuiltIn():
-		return ownedByPods
-	default:
-		return slices.Contains(remade, name) && metav1.GetControllerOfNoCopy(o) != nil || name == "endpoints" || name == "leases" || isFixture(o)
-	}
-}
-
-// isFixture reports whether Kubernetes puts such an object into every namespace.
-func isFixture(o *kube.Object) bool {
-	name := o.Resource.String()
-	return name == "configmaps" && o.Name == "kube-root-ca.crt" || name == "serviceaccounts" && o.Name == "default"
 }
