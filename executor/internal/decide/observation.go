@@ -129,7 +129,7 @@ func (s *State) forgetStaying(record result.Object) {
 	s.Ledger.Forget(record.UID)
 	if record.Resource == kube.Namespaces.String() {
 		for _, o := range s.Ledger.Cluster().Objects {
-			if o.Outcome == result.ObjectCascade && o.With == record.With && o.On == record.On && o.Namespace == record.Name {
+			if o.Outcome == result.ObjectCascade && !o.ByController && o.With == record.With && o.On == record.On && o.Namespace == record.Name {
 				s.Ledger.Forget(o.UID)
 			}
 		}
