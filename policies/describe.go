@@ -77,6 +77,8 @@ func (p *Parameter) standIn() string {
 		return "false"
 	case p.Type == Duration:
 		return "1h"
+	case p.Check != nil && p.Check("example") != nil:
+		return "example.com"
 	default:
 		return "example" // passes for a name, a namespace, a label and a resource
 	}
