@@ -41,7 +41,7 @@ generate: ## Rewrite the generated files
 	go generate ./...
 
 demo: ## Sweep a small fleet of real API servers
-	@echo 'Building the demo. The first time, this takes some minutes.'
+	$(info Building the demo. The first time, this takes some minutes.)
 	@go run ./test/demo
 
 sandbox: ## Start that fleet and leave it up to play with
