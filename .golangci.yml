@@ -56,7 +56,7 @@ linters:
             - pkg: github.com/fleetsweep/fleetsweep/fleet
               desc: the executor works on one member
         executor-is-pure:
-          files: ["**/executor/internal/{decide,diagnose,impact}/**", "!$test"]
+          files: ["**/executor/internal/{decide,diagnose,impact,match}/**", "!$test"]
           deny:
             - pkg: github.com/fleetsweep/fleetsweep/executor/internal/act
               desc: deciding and diagnosing only return values
@@ -101,7 +101,7 @@ linters:
     rules:
       - path: ^(executor/internal/act|inventory/kube)/
         text: only executor/internal/act writes
-      - path-except: ^executor/internal/(decide|diagnose|impact)/
+      - path-except: ^executor/internal/(decide|diagnose|impact|match)/
         text: deciding and diagnosing read no clock
       # Tests start programs, draw seeded numbers and print.
       - path: (^test/|_test\.go$)

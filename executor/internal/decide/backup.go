@@ -14,12 +14,12 @@ func (s *Survey) Targets() (targets []snapshot.Object) {
 }
 
 // irreversible says what no restore brings back once the objects are deleted.
-func (d *decider) irreversible(objects []snapshot.Object) (sentences []string) {
+func (tr tracker) irreversible(objects []snapshot.Object) (sentences []string) {
 	for _, o := range objects {
 		if backup.IrreversibleNeedsBody(o.Resource) {
 			var err error
-			o, err = d.view.Whole(o)
-			d.found.fail(err)
+			o, err = tr.view.Whole(o)
+			tr.found.fail(err)
 		}
 		if sentence := backup.Irreversible(o.Object); sentence != "" && (len(sentences) == 0 || sentence != sentences[len(sentences)-1]) {
 			sentences = append(sentences, sentence)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
 	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -19,7 +20,7 @@ import (
 
 // cascade judges a set of targets by all that their deletion does.
 type cascade struct {
-	*decider
+	keeper
 	step  *Step
 	graph *impact.Graph
 	// impacts has every target's, and obstacles what forbids some of them to go.
@@ -28,13 +29,17 @@ type cascade struct {
 }
 
 // checkCascades works out what goes with each target, and what is in the way. fresh rules out a recent search.
-func (d *decider) checkCascades(s *Step, targets []target, fresh bool) *cascade {
+func (k keeper) checkCascades(s *Step, targets []target, fresh bool) *cascade {
 	c := &cascade{
-		decider: d, step: s, graph: impact.NewGraph(d.view, d.state.left.Has, fresh),
+		keeper: k, step: s, graph: impact.NewGraph(k.view, k.state.left.Has, fresh),
 		impacts: map[types.UID]*impact.Impact{}, obstacles: map[types.UID]*reason{},
 	}
+	removals := make([]*match.Relation, len(s.removals))
+	for i, r := range s.removals {
+		removals[i] = r.Near(k.view, objectsOf(targets))
+	}
 	for _, t := range targets {
-		i := c.impactOf(t)
+		i := c.impactOf(t, removals)
 		c.impacts[t.UID] = i
 		why := c.obstacle(t, i)
 		if why != nil {
@@ -58,15 +63,15 @@ func (d *decider) checkCascades(s *Step, targets []target, fresh bool) *cascade 
 			}
 		}
 	}
-	d.view.Widen(s.Source, d.laterScope(s, targets))
+	k.view.Widen(s.Source, k.laterScope(s, targets))
 	return c
 }
 
-func (c *cascade) impactOf(t target) *impact.Impact {
+func (c *cascade) impactOf(t target, removals []*match.Relation) *impact.Impact {
 	var removed []snapshot.Object
 	var failure error
-	for _, r := range c.step.removals {
-		some, err := c.tiedTo(r, t.Object)
+	for _, r := range removals {
+		some, err := r.TiedTo(c.ctx, c.view, t.Object)
 		removed, failure = append(removed, some...), cmp.Or(failure, err)
 	}
 	i := c.graph.Of(t.Object, removed, c.orphans)
@@ -145,12 +150,12 @@ func (c *cascade) tenants(i *impact.Impact) *reason {
 	}
 	var tenants []snapshot.Object
 	for _, o := range i.Along {
-		expected := slices.ContainsFunc(c.step.contents, func(sel *selector) bool {
-			matches, _ := sel.matches(o.Object, c.view.Skew(o.Source))
-			return matches && c.isOf(sel, o.Object)
+		expected := slices.ContainsFunc(c.step.contents, func(sel *match.Selector) bool {
+			matches, _ := sel.Matches(o.Object, c.view.Skew(o.Source))
+			return matches && sel.HasResourceOf(c.view, o.Object)
 		})
 		if o.Link == impact.Contained && !expected && !o.IsIncidental() && !o.Terminating() && !c.graph.Goes(o.UID) &&
-			keepMark(c.decider, c.step, target{Object: o.Object}) == nil {
+			keepMark(c.scene, c.step, target{Object: o.Object}) == nil {
 			tenants = append(tenants, o.Object)
 		}
 	}
@@ -163,7 +168,7 @@ func (c *cascade) tenants(i *impact.Impact) *reason {
 // excepted holds what a target's own exceptions take out of its selection.
 func excepted(t, along target) *reason {
 	sel := t.selector
-	if sel == nil || !step.MatchAny(sel.ExceptNamespaces, along.Namespace) && (!along.Resource.Is(*t.Resource) || !sel.excepts(along.Object)) {
+	if sel == nil || !step.MatchAny(sel.ExceptNamespaces, along.Namespace) && (!along.Resource.Is(*t.Resource) || !sel.Excepts(along.Object)) {
 		return nil
 	}
 	return keptf(result.CausePolicy, "the policy makes an exception for it")
@@ -176,10 +181,10 @@ func (c *cascade) sparedAlong(t target, o snapshot.Object) *reason {
 	}
 	for _, r := range c.step.spares {
 		spared := c.others(r)
-		if err := cmp.Or(spared.err, spared.doubt); err != nil {
+		if err := cmp.Or(spared.Err, spared.Doubt); err != nil {
 			return c.unjudged("", "what the step spares cannot be seen", err)
 		}
-		if spared.covers(o) {
+		if spared.Covers(o) {
 			return keptf(result.CausePolicy, "%s would go with it, and the policy makes an exception for that", o)
 		}
 	}

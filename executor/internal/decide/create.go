@@ -14,6 +14,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -74,7 +75,7 @@ func (s *Step) compileCreations() error {
 		if err != nil {
 			return err
 		}
-		s.creations = append(s.creations, creation{deletes, s, spec, resourceOf(&deletes.Delete[0])})
+		s.creations = append(s.creations, creation{deletes, s, spec, match.ResourceOf(&deletes.Delete[0])})
 	}
 	return nil
 }
@@ -90,37 +91,40 @@ func (c creation) ref() result.Ref {
 	return ref
 }
 
+// creator carries out a create step.
+type creator struct{ remover }
+
 // create takes the step's objects one after the other, and then deletes those that are not to stay. Unlike a delete,
 // it cannot tell from the cluster what has been done, so it goes by the decisions on record.
-func (d *decider) create(s *Step) []Action {
-	if d.state.Ledger.Cluster().Reached > s.Index {
+func (cr creator) create(s *Step) []Action {
+	if cr.state.Ledger.Cluster().Reached > s.Index {
 		return nil
 	}
-	history, earlier := d.history(s), len(d.found.objects)
+	history, earlier := cr.history(s), len(cr.found.objects)
 	for i, c := range s.creations {
 		switch last := history[c.Name]; last.Action {
 		case result.ActionSucceeded:
 		case result.ActionFailed:
-			if actions := d.cleanUp(s.creations[:i+1], history); actions != nil || d.interrupted() {
+			if actions := cr.cleanUp(s.creations[:i+1], history); actions != nil || cr.interrupted() {
 				return actions
 			}
-			return d.stopCreating(c, result.Failed, result.CauseJobFailed, last.Reason, "repair what it needs, and retry")
+			return cr.stopCreating(c, result.Failed, result.CauseJobFailed, last.Reason, "repair what it needs, and retry")
 		default:
-			if actions := d.advanceCreation(c, last); actions != nil || d.interrupted() || stopFor(d.found.objects[earlier:]) != nil {
+			if actions := cr.advanceCreation(c, last); actions != nil || cr.interrupted() || stopFor(cr.found.objects[earlier:]) != nil {
 				return actions
 			}
 		}
 	}
-	return d.cleanUp(s.creations, history)
+	return cr.cleanUp(s.creations, history)
 }
 
 // history returns the last decision about each of a step's objects. After a failure, a later run starts the step anew.
-func (d *decider) history(s *Step) map[string]result.Decision {
+func (cr creator) history(s *Step) map[string]result.Decision {
 	last := map[string]result.Decision{}
-	for _, decision := range d.state.Ledger.Decisions() {
+	for _, decision := range cr.state.Ledger.Decisions() {
 		switch {
 		case !strings.HasPrefix(decision.Step, s.Name+"/"):
-		case decision.Action == result.ActionFailed && decision.Run != d.run:
+		case decision.Action == result.ActionFailed && decision.Run != cr.run:
 			clear(last)
 		case decision.Action.IsCreation():
 			last[decision.Step] = decision
@@ -129,46 +133,39 @@ func (d *decider) history(s *Step) map[string]result.Decision {
 	return last
 }
 
-// isCreated reports whether this run or an earlier one has created an object.
-func (d *decider) isCreated(uid types.UID) bool {
-	return slices.ContainsFunc(d.state.Ledger.Decisions(), func(decision result.Decision) bool {
-		return decision.Action == result.ActionCreated && decision.UID == uid
-	})
-}
-
 // advanceCreation returns the next actions for an object that has no result yet. last is the decision to create it, if there is one.
-func (d *decider) advanceCreation(c creation, last result.Decision) []Action {
-	existing := d.selectTargets(c.Step)
-	if d.interrupted() {
+func (cr creator) advanceCreation(c creation, last result.Decision) []Action {
+	existing := cr.selectTargets(c.Step)
+	if cr.interrupted() {
 		return nil
 	}
 	// A decision without a UID got no answer. Any older object of the name was gone by then.
 	if last.Action == result.ActionCreated && len(existing) > 0 && (last.UID == "" || last.UID == existing[0].UID) {
-		if last.UID == "" || last.Run != d.run {
-			return d.takeOver(c, last, existing[0])
+		if last.UID == "" || last.Run != cr.run {
+			return cr.takeOver(c, last, existing[0])
 		}
-		return d.awaitResult(c, last, existing[0])
+		return cr.awaitResult(c, last, existing[0])
 	}
-	if last.UID != "" && last.Run == d.run {
-		return d.record(c, last.UID, result.ActionFailed, "it was deleted before it had finished")
+	if last.UID != "" && last.Run == cr.run {
+		return cr.record(c, last.UID, result.ActionFailed, "it was deleted before it had finished")
 	}
-	manifest := d.manifestOf(c)
+	manifest := cr.manifestOf(c)
 	if manifest == nil {
 		return nil
 	}
 	if len(existing) > 0 {
-		return d.makeRoom(c, existing[0])
+		return cr.makeRoom(c, existing[0])
 	}
-	d.recheck()
+	cr.recheck()
 	return []Action{Create{
 		Step: c.Step, Of: c.of, Resource: c.resource, Manifest: manifest, Runs: c.runs(), Advice: c.of.orElse(result.CauseNotCreated, ""),
-		Decision: d.creationDecision(c, "", result.ActionCreated, "the policy creates it"),
+		Decision: cr.creationDecision(c, "", result.ActionCreated, "the policy creates it"),
 	}}
 }
 
 // takeOver goes on with an object whose creation got no answer, or that an earlier run created. Its wait starts now.
-func (d *decider) takeOver(c creation, last result.Decision, t target) []Action {
-	event := result.Event{Decisions: []result.Decision{d.creationDecision(c, t.UID, result.ActionCreated, last.Reason)}}
+func (cr creator) takeOver(c creation, last result.Decision, t target) []Action {
+	event := result.Event{Decisions: []result.Decision{cr.creationDecision(c, t.UID, result.ActionCreated, last.Reason)}}
 	if last.UID == "" {
 		event.Retracted = []result.Decision{last}
 	}
@@ -176,40 +173,40 @@ func (d *decider) takeOver(c creation, last result.Decision, t target) []Action 
 }
 
 // makeRoom deals with an object that has the name already.
-func (d *decider) makeRoom(c creation, t target) []Action {
-	if c.spec.Replace || d.isCreated(t.UID) {
-		earlier := len(d.found.objects)
-		if open, _ := d.filter(c.Step, []target{t}); len(open) > 0 {
-			return d.delete(c.Step, open)
-		} else if d.interrupted() || stopFor(d.found.objects[earlier:]) != nil {
+func (cr creator) makeRoom(c creation, t target) []Action {
+	if c.spec.Replace || cr.state.isCreated(t.UID) {
+		earlier := len(cr.found.objects)
+		if open, _ := cr.filter(c.Step, []target{t}); len(open) > 0 {
+			return cr.delete(c.Step, open)
+		} else if cr.interrupted() || stopFor(cr.found.objects[earlier:]) != nil {
 			return nil
 		}
 	}
 	if c.runs() {
-		return d.stopCreating(c, result.Blocked, result.CauseNotCreated, "one of that name is there already, and is not replaced", "delete it, and retry")
+		return cr.stopCreating(c, result.Blocked, result.CauseNotCreated, "one of that name is there already, and is not replaced", "delete it, and retry")
 	}
-	return d.record(c, t.UID, result.ActionSucceeded, "it was there already")
+	return cr.record(c, t.UID, result.ActionSucceeded, "it was there already")
 }
 
-func (d *decider) awaitResult(c creation, created result.Decision, t target) []Action {
+func (cr creator) awaitResult(c creation, created result.Decision, t target) []Action {
 	finished, failure := true, ""
 	if c.runs() {
-		whole, err := d.view.Whole(t.Object)
-		if d.found.fail(err); d.interrupted() {
+		whole, err := cr.view.Whole(t.Object)
+		if cr.found.fail(err); cr.interrupted() {
 			return nil
 		}
 		finished, failure = resultOf(whole.Object)
 	}
 	switch until := created.Time.Add(c.wait); {
 	case failure != "":
-		return d.record(c, t.UID, result.ActionFailed, failure)
+		return cr.record(c, t.UID, result.ActionFailed, failure)
 	case finished:
-		return d.record(c, t.UID, result.ActionSucceeded, "it has finished")
-	case until.After(d.now):
+		return cr.record(c, t.UID, result.ActionSucceeded, "it has finished")
+	case until.After(cr.now):
 		return []Action{Wait{Step: c.Step, Objects: objectsOf([]target{t}), Until: until, Enough: func(*kube.Object) bool { return true }}}
 	default:
 		why := fmt.Sprintf("it has not finished within %s", step.Duration{Duration: c.wait})
-		return d.stopCreating(c, result.Stuck, result.CauseJobRunning, why, "look at its events and logs, and retry to wait for it again")
+		return cr.stopCreating(c, result.Stuck, result.CauseJobRunning, why, "look at its events and logs, and retry to wait for it again")
 	}
 }
 
@@ -235,21 +232,21 @@ func resultOf(o *kube.Object) (finished bool, failure string) {
 }
 
 // cleanUp deletes, from the last to the first, the objects that were created and are not to stay after their result.
-func (d *decider) cleanUp(creations []creation, history map[string]result.Decision) []Action {
+func (cr creator) cleanUp(creations []creation, history map[string]result.Decision) []Action {
 	for _, c := range creations {
-		d.hasLists(c.Step)
+		cr.hasLists(c.Step)
 	}
 	for _, c := range slices.Backward(creations) {
 		last := history[c.Name]
 		if last.Action == result.ActionSucceeded && !c.spec.DeleteOnSuccess || last.Action == result.ActionFailed && !c.spec.DeleteOnFailure {
 			continue
 		}
-		own := where(d.selectTargets(c.Step), func(t target) bool { return t.UID == last.UID && d.isCreated(t.UID) })
-		if d.interrupted() {
+		own := where(cr.selectTargets(c.Step), func(t target) bool { return t.UID == last.UID && cr.state.isCreated(t.UID) })
+		if cr.interrupted() {
 			return nil
 		}
-		if open, _ := d.filter(c.Step, own); len(open) > 0 {
-			if actions := d.delete(c.Step, open); actions != nil {
+		if open, _ := cr.filter(c.Step, own); len(open) > 0 {
+			if actions := cr.delete(c.Step, open); actions != nil {
 				return actions
 			}
 		}
@@ -258,14 +255,14 @@ func (d *decider) cleanUp(creations []creation, history map[string]result.Decisi
 }
 
 // manifestOf reads an object's manifest from its source. It returns nil if the object is not to be created after all.
-func (d *decider) manifestOf(c creation) *unstructured.Unstructured {
+func (cr creator) manifestOf(c creation) *unstructured.Unstructured {
 	from := &c.spec.From
-	source, exists, err := d.view.Get(c.Source, kube.BuiltIn(from.Resource), from.Namespace, from.Name)
-	if d.found.fail(err); d.interrupted() {
+	source, exists, err := cr.view.Get(c.Source, kube.BuiltIn(from.Resource), from.Namespace, from.Name)
+	if cr.found.fail(err); cr.interrupted() {
 		return nil
 	}
-	if !exists || d.keeps(c.Step, target{Object: source}) != nil {
-		d.found.note(fmt.Sprintf("%s was not created, since %s/%s, which has its manifest, is gone or kept", c.ref(), from.Namespace, from.Name))
+	if !exists || cr.keeps(c.Step, target{Object: source}) != nil {
+		cr.found.note(fmt.Sprintf("%s was not created, since %s/%s, which has its manifest, is gone or kept", c.ref(), from.Namespace, from.Name))
 		return nil
 	}
 	stored, err := kube.Decode[struct {
@@ -277,28 +274,28 @@ func (d *decider) manifestOf(c creation) *unstructured.Unstructured {
 		err = errors.New("it holds no object at " + from.Path)
 	}
 	if err != nil {
-		d.found.fail(result.Stopf(result.Blocked, result.CauseNotCreated, "%s has the manifest of %s, but %v; start a new run", source, c.ref(), err))
+		cr.found.fail(result.Stopf(result.Blocked, result.CauseNotCreated, "%s has the manifest of %s, but %v; start a new run", source, c.ref(), err))
 		return nil
 	}
 	manifest.SetNamespace(c.spec.Namespace)
 	manifest.SetName(c.spec.Name)
 	manifest.SetGenerateName("")
 	if ttl, found, _ := unstructured.NestedInt64(manifest.Object, "spec", "ttlSecondsAfterFinished"); found && ttl < minJobTTL && c.resource.Is(jobs) {
-		d.found.fail(unstructured.SetNestedField(manifest.Object, int64(minJobTTL), "spec", "ttlSecondsAfterFinished"))
+		cr.found.fail(unstructured.SetNestedField(manifest.Object, int64(minJobTTL), "spec", "ttlSecondsAfterFinished"))
 	}
 	return manifest
 }
 
-func (d *decider) creationDecision(c creation, uid types.UID, action result.Action, why string) result.Decision {
-	decision := result.Decision{Ref: c.ref(), Action: action, Confirmed: uid != "", Reason: why, Step: c.Name, Run: d.run, Time: d.now.UTC()}
+func (cr creator) creationDecision(c creation, uid types.UID, action result.Action, why string) result.Decision {
+	decision := result.Decision{Ref: c.ref(), Action: action, Confirmed: uid != "", Reason: why, Step: c.Name, Run: cr.run, Time: cr.now.UTC()}
 	decision.UID = uid
 	return decision
 }
 
-func (d *decider) record(c creation, uid types.UID, action result.Action, why string) []Action {
-	return []Action{Record{result.Event{Reached: c.Index, Decisions: []result.Decision{d.creationDecision(c, uid, action, why)}}}}
+func (cr creator) record(c creation, uid types.UID, action result.Action, why string) []Action {
+	return []Action{Record{result.Event{Reached: c.Index, Decisions: []result.Decision{cr.creationDecision(c, uid, action, why)}}}}
 }
 
-func (d *decider) stopCreating(c creation, outcome result.Outcome, cause result.Cause, why, advice string) []Action {
-	return d.stop(result.Stopf(outcome, cause, "%s: %s; %s%s", c.ref(), why, advice, c.of.orElse(cause, "")), d.after(c.Index))
+func (cr creator) stopCreating(c creation, outcome result.Outcome, cause result.Cause, why, advice string) []Action {
+	return cr.stop(result.Stopf(outcome, cause, "%s: %s; %s%s", c.ref(), why, advice, c.of.orElse(cause, "")), cr.after(c.Index))
 }

@@ -32,8 +32,11 @@ const (
 // promptFinalizers are those that Kubernetes itself takes off as soon as it can.
 var promptFinalizers = []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, diagnose.CRDFinalizer, "kubernetes.io/*"}
 
+// deadlines says how long to wait.
+type deadlines struct{ *scene }
+
 // deadline is when the wait is over for a terminating object.
-func (d *decider) deadline(s *Step, o snapshot.Object) time.Time {
+func (d deadlines) deadline(s *Step, o snapshot.Object) time.Time {
 	own := d.ownDeadline(s, o)
 	if !o.Resource.Is(kube.Namespaces) || s.Verb != step.Delete || own.After(d.now) {
 		return own
@@ -54,7 +57,7 @@ func (d *decider) deadline(s *Step, o snapshot.Object) time.Time {
 }
 
 // ownDeadline is the end of the step's wait, with the grace that any kind of object gets.
-func (d *decider) ownDeadline(s *Step, o snapshot.Object) time.Time {
+func (d deadlines) ownDeadline(s *Step, o snapshot.Object) time.Time {
 	p, start := d.state.steps[s], d.deletedAt(o)
 	// The timestamp is the end of a grace period. Only force has to sit out a long one.
 	if grace := o.DeletionGracePeriodSeconds; grace != nil && *grace > maxGraceSeconds && (!d.Force || len(s.Forceable(o.Object)) == 0) {
@@ -70,12 +73,12 @@ func (d *decider) ownDeadline(s *Step, o snapshot.Object) time.Time {
 	return deadline
 }
 
-func (d *decider) deletedAt(o snapshot.Object) time.Time {
+func (d deadlines) deletedAt(o snapshot.Object) time.Time {
 	return d.view.LocalTime(o.Source, o.DeletionTimestamp.Time)
 }
 
 // emptyNamespaceDeadline is how long the namespace controller gets to finish an empty namespace before it is forced.
-func (d *decider) emptyNamespaceDeadline(s *Step, namespace snapshot.Object) time.Time {
+func (d deadlines) emptyNamespaceDeadline(s *Step, namespace snapshot.Object) time.Time {
 	afterContents := namespaceBackoff
 	if s.Force.Covers(step.NamespaceFinalizer) {
 		afterContents = namespaceGrace
@@ -84,7 +87,7 @@ func (d *decider) emptyNamespaceDeadline(s *Step, namespace snapshot.Object) tim
 }
 
 // quietUntil is when all that the steps deleted or changed has stayed so for long enough to count.
-func (d *decider) quietUntil() time.Time {
+func (d deadlines) quietUntil() time.Time {
 	var until time.Time
 	for s, p := range d.state.steps {
 		if quiet := s.Settle.Or(step.DefaultSettle); quiet > 0 {

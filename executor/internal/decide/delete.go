@@ -18,18 +18,18 @@ type phases struct {
 }
 
 // split sorts targets into phases. needsWrite says whether the step's own write is what an object needs.
-func (d *decider) split(s *Step, targets []target, needsWrite func(target) bool) phases {
+func (rm remover) split(s *Step, targets []target, needsWrite func(target) bool) phases {
 	var p phases
 	for _, t := range targets {
-		a := d.state.steps[s].attempts[t.UID]
+		a := rm.state.steps[s].attempts[t.UID]
 		if needsWrite(t) {
 			// A patch that was accepted and is needed again counts as a new round, which has its own limit.
-			if a.worthTrying(s, d.now) || d.state.denialMayLapse(s, a) || s.Verb != step.Delete && a.lastRefusal() == nil {
+			if a.worthTrying(s, rm.now) || rm.state.denialMayLapse(s, a) || s.Verb != step.Delete && a.lastRefusal() == nil {
 				p.due = append(p.due, t)
 			} else {
 				p.overdue = append(p.overdue, t)
 			}
-		} else if deadline := d.deadline(s, t.Object); deadline.After(d.now) {
+		} else if deadline := rm.deadlines.deadline(s, t.Object); deadline.After(rm.now) {
 			p.waiting, p.until = append(p.waiting, t), latest(p.until, deadline)
 		} else {
 			p.overdue = append(p.overdue, t)
@@ -38,59 +38,51 @@ func (d *decider) split(s *Step, targets []target, needsWrite func(target) bool)
 	return p
 }
 
-// untracked returns the targets that this run has yet to put on record.
-func (d *decider) untracked(s *Step, targets []target) []target {
-	return where(targets, func(t target) bool {
-		a := d.state.steps[s].attempts[t.UID]
-		return a == nil || !a.tracked
-	})
-}
-
 // delete deletes the targets that live, waits for those that are going and, when nothing is left to wait for, escalates.
-func (d *decider) delete(s *Step, targets []target) []Action {
-	p := d.split(s, targets, func(t target) bool { return !t.Terminating() })
-	due, newRound := d.dropRecreated(s, p.due)
-	terminating := d.untracked(s, slices.Concat(p.waiting, p.overdue))
+func (rm remover) delete(s *Step, targets []target) []Action {
+	p := rm.split(s, targets, func(t target) bool { return !t.Terminating() })
+	due, newRound := rm.tracker.dropRecreated(s, p.due)
+	terminating := rm.tracker.untracked(s, slices.Concat(p.waiting, p.overdue))
 	c := &cascade{}
 	if !s.IsFollower() { // the contents of a namespace were looked at with it
-		c = d.checkCascades(s, slices.Concat(due, terminating), false)
+		c = rm.checkCascades(s, slices.Concat(due, terminating), false)
 		due = c.cleared(due)
 	}
 
 	var actions []Action
 	if len(due)+len(terminating) > 0 {
-		track := d.track(s, slices.Concat(due, terminating), c.impacts)
+		track := rm.tracker.track(s, slices.Concat(due, terminating), c.impacts)
 		track.newRound = newRound && len(due) > 0
 		actions = append(actions, track)
 	}
 	// Waking a controller may complete a deletion, and so its cascade.
-	if wake := d.wake(s, where(terminating, func(t target) bool { return c.obstacles[t.UID] == nil })); wake != nil {
-		return append([]Action{d.track(s, terminating, c.impacts)}, wake...)
+	if wake := rm.wake(s, where(terminating, func(t target) bool { return c.obstacles[t.UID] == nil })); wake != nil {
+		return append([]Action{rm.tracker.track(s, terminating, c.impacts)}, wake...)
 	}
 	switch {
 	case len(due) > 0:
-		return append(actions, d.deleteNow(s, due, p))
+		return append(actions, rm.deleteNow(s, due, p))
 	case len(p.waiting) > 0:
-		return append(actions, d.waitToGo(s, p))
+		return append(actions, rm.waitToGo(s, p))
 	case len(actions) > 0:
 		return actions
 	default:
-		return d.escalate(s, p.overdue)
+		return rm.escalate(s, p.overdue)
 	}
 }
 
-func (d *decider) deleteNow(s *Step, due []target, p phases) Delete {
-	d.recheck()
+func (rm remover) deleteNow(s *Step, due []target, p phases) Delete {
+	rm.recheck()
 	action := Delete{Step: s, Watch: objectsOf(p.waiting), terminatingUntil: p.until}
 	for _, t := range due {
-		action.Writes = append(action.Writes, d.write(s, t))
+		action.Writes = append(action.Writes, rm.tracker.write(s, t))
 		if takesAWhile(t.Object.Object) {
 			action.Watch = append(action.Watch, t.Object)
 		}
 	}
-	later := d.after(s.Index)
-	action.KeepSearch = slices.ContainsFunc(later, func(l *Step) bool { return l.Verb == step.Delete && d.state.Survey.expects(l) })
-	action.memberChecked = s.Side() == step.Hub && !s.Needs(step.Member) && !d.found.keptAny && !d.quietUntil().After(d.view.Taken()) &&
+	later := rm.after(s.Index)
+	action.KeepSearch = slices.ContainsFunc(later, func(l *Step) bool { return l.Verb == step.Delete && rm.state.Survey.expects(l) })
+	action.memberChecked = s.Side() == step.Hub && !s.Needs(step.Member) && !rm.found.keptAny && !rm.deadlines.quietUntil().After(rm.view.Taken()) &&
 		!slices.ContainsFunc(later, func(l *Step) bool { return l.Needs(step.Member) })
 	return action
 }
@@ -102,10 +94,10 @@ func takesAWhile(o *kube.Object) bool {
 
 // waitToGo waits for terminating objects. One that only waits for the namespace controller to begin is looked at again
 // when that has written its status.
-func (d *decider) waitToGo(s *Step, p phases) Wait {
+func (rm remover) waitToGo(s *Step, p phases) Wait {
 	starting := uids{}
 	for _, t := range p.waiting {
-		if !d.ownDeadline(s, t.Object).After(d.now) {
+		if !rm.deadlines.ownDeadline(s, t.Object).After(rm.now) {
 			starting.Insert(t.UID)
 		}
 	}

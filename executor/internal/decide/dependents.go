@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
 	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -37,7 +38,7 @@ func dependentLists(dependents []*dependent) []dependentList {
 	namespaces := map[dependentList]map[string]bool{}
 	for _, dep := range dependents {
 		list := dependentList{source: snapshot.Source{Side: cmp.Or(dep.record.On, step.Member)}}
-		if list.query.Resource = resourceOf(&step.Target{Resource: dep.record.Resource}); dep.resource != nil {
+		if list.query.Resource = match.ResourceOf(&step.Target{Resource: dep.record.Resource}); dep.resource != nil {
 			list.query.Resource = *dep.resource
 		}
 		if namespaces[list] == nil {
@@ -59,36 +60,36 @@ func dependentLists(dependents []*dependent) []dependentList {
 
 // awaitDependents waits for the known dependents of the targets that have gone. If it returns no action, they have gone
 // too, or the findings say why not.
-func (d *decider) awaitDependents() []Action {
-	left := d.livingDependents()
-	if len(left) == 0 || d.interrupted() {
+func (rm remover) awaitDependents() []Action {
+	left := rm.livingDependents()
+	if len(left) == 0 || rm.interrupted() {
 		return nil
 	}
 	// Those of one step are waited for at a time, since its wait and its force rules are theirs.
-	stepOf := func(t target) *Step { return d.state.dependents[t.UID].step }
+	stepOf := func(t target) *Step { return rm.state.dependents[t.UID].step }
 	s := stepOf(left[0])
 	left = where(left, func(t target) bool { return stepOf(t) == s })
 
 	var until time.Time
 	for _, t := range left {
 		if t.Terminating() {
-			until = latest(until, d.deadline(s, t.Object))
+			until = latest(until, rm.deadlines.deadline(s, t.Object))
 		} else {
-			until = latest(until, latest(d.state.dependents[t.UID].since.Add(s.wait), d.state.lastCollected.Add(collectorGrace)))
+			until = latest(until, latest(rm.state.dependents[t.UID].since.Add(s.wait), rm.state.lastCollected.Add(collectorGrace)))
 		}
 	}
-	if until.After(d.now) {
-		return []Action{Wait{Step: s, Objects: objectsOf(left), Until: until, Enough: d.state.isAdopted}}
+	if until.After(rm.now) {
+		return []Action{Wait{Step: s, Objects: objectsOf(left), Until: until, Enough: rm.state.isAdopted}}
 	}
-	return d.escalate(s.follower, where(left, func(t target) bool {
+	return rm.escalate(s.follower, where(left, func(t target) bool {
 		if !t.Terminating() {
-			found := diagnose.Uncollected(d.caseOf(t))
-			d.found.leave(s, t, stuckf(found.Cause, "%s", found))
+			found := diagnose.Uncollected(rm.advisor.caseOf(t))
+			rm.found.leave(s, t, stuckf(found.Cause, "%s", found))
 		} else if t.Source != s.Source { // the step's force rules are for its own cluster
-			found := diagnose.Terminating(d.caseOf(t))
-			d.found.leave(s, t, stuckf(found.Cause, "%s", found))
-		} else if why := d.protection(s, t); why != nil {
-			d.found.leave(s, t, stuckf(result.CauseDependent, "it is going with its owner, and is not forced: %s", why.message))
+			found := diagnose.Terminating(rm.advisor.caseOf(t))
+			rm.found.leave(s, t, stuckf(found.Cause, "%s", found))
+		} else if why := rm.protection(s, t); why != nil {
+			rm.found.leave(s, t, stuckf(result.CauseDependent, "it is going with its owner, and is not forced: %s", why.message))
 		} else {
 			return true
 		}
@@ -97,10 +98,10 @@ func (d *decider) awaitDependents() []Action {
 }
 
 // dueDependents returns the dependents whose targets are gone.
-func (d *decider) dueDependents() (due []*dependent) {
-	for _, dep := range d.state.dependents {
-		with, _ := d.state.Ledger.Object(dep.record.With)
-		if (with.Outcome == result.ObjectDeleted || with.Outcome == result.ObjectForced) && (!d.state.memberGone || dep.record.On == step.Hub) {
+func (rm remover) dueDependents() (due []*dependent) {
+	for _, dep := range rm.state.dependents {
+		with, _ := rm.state.Ledger.Object(dep.record.With)
+		if (with.Outcome == result.ObjectDeleted || with.Outcome == result.ObjectForced) && (!rm.state.memberGone || dep.record.On == step.Hub) {
 			due = append(due, dep)
 		}
 	}
@@ -112,19 +113,19 @@ func (d *decider) dueDependents() (due []*dependent) {
 
 // livingDependents returns the dependents that should have gone by now, in the order of their steps, and notes how the
 // others have ended.
-func (d *decider) livingDependents() (living []target) {
-	due := d.dueDependents()
+func (rm remover) livingDependents() (living []target) {
+	due := rm.dueDependents()
 	present := map[types.UID]snapshot.Object{}
 	for _, each := range dependentLists(due) {
-		list := d.view.List(each.source, each.query)
-		d.found.fail(list.Err)
+		list := rm.view.List(each.source, each.query)
+		rm.found.fail(list.Err)
 		for _, o := range list.Items {
-			if d.state.dependents[o.UID] != nil {
+			if rm.state.dependents[o.UID] != nil {
 				present[o.UID] = o
 			}
 		}
 	}
-	if d.interrupted() {
+	if rm.interrupted() {
 		return nil
 	}
 
@@ -133,7 +134,7 @@ func (d *decider) livingDependents() (living []target) {
 		switch o, there := present[dep.record.UID]; {
 		case !there:
 			seen.gone = append(seen.gone, dep.record.UID)
-		case !o.Terminating() && (dep.record.ByController || d.state.isAdopted(o.Object)):
+		case !o.Terminating() && (dep.record.ByController || rm.state.isAdopted(o.Object)):
 			seen.staying = append(seen.staying, o.UID)
 		default:
 			if living = append(living, target{Object: o, with: dep.record.With, followed: true}); dep.since.IsZero() {
@@ -142,7 +143,7 @@ func (d *decider) livingDependents() (living []target) {
 		}
 	}
 	if len(seen.gone)+len(seen.staying)+len(seen.due) > 0 {
-		d.found.observe(seen)
+		rm.found.observe(seen)
 	}
 	return living
 }

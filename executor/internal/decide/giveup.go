@@ -9,22 +9,25 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
+// advisor explains what is left, and names the way out.
+type advisor struct{ keeper }
+
 // giveUp notes why a target is still there, and why force has not removed it. obstacle is what forbids force, if anything does.
-func (d *decider) giveUp(s *Step, t target, obstacle *reason) {
+func (ad advisor) giveUp(s *Step, t target, obstacle *reason) {
 	var why *reason
 	var forceHelps bool
 	if obstacle != nil {
 		why = &reason{obstacle.outcome, obstacle.cause, "it is not forced: " + obstacle.message}
 	} else {
-		why, forceHelps = d.diagnose(s, t)
+		why, forceHelps = ad.diagnose(s, t)
 	}
-	d.found.leave(s, t, why)
+	ad.found.leave(s, t, why)
 	if !t.Terminating() && why.cause != result.CauseWebhookDead {
 		return
 	}
 
 	finalizers, explanation := s.Forceable(t.Object.Object), "force is off"
-	forceable := !d.Force && (len(finalizers) > 0 || forceHelps)
+	forceable := !ad.Force && (len(finalizers) > 0 || forceHelps)
 	switch {
 	case forceable:
 	case len(finalizers) == 0:
@@ -33,34 +36,34 @@ func (d *decider) giveUp(s *Step, t target, obstacle *reason) {
 		explanation = "the rules forbid it: " + why.message
 	}
 	if len(finalizers) > 0 || forceable {
-		decision := d.decision(s, t, result.ActionWithheld, finalizers, explanation)
+		decision := ad.decision(s, t, result.ActionWithheld, finalizers, explanation)
 		decision.Forceable = forceable
-		d.found.withheld = append(d.found.withheld, decision)
+		ad.found.withheld = append(ad.found.withheld, decision)
 	}
 }
 
-func (d *decider) caseOf(t target) diagnose.Case {
-	return diagnose.Case{View: d.view, Object: t.Object, Bypassed: func(webhook string) bool { return d.state.IsBypassed(t.Source.Side, webhook) }}
+func (ad advisor) caseOf(t target) diagnose.Case {
+	return diagnose.Case{View: ad.view, Object: t.Object, Bypassed: func(webhook string) bool { return ad.state.IsBypassed(t.Source.Side, webhook) }}
 }
 
 // diagnose says why a target is still there, and whether force would get further than its finalizers show.
-func (d *decider) diagnose(s *Step, t target) (_ *reason, forceHelps bool) {
+func (ad advisor) diagnose(s *Step, t target) (_ *reason, forceHelps bool) {
 	var found *diagnose.Diagnosis
-	switch a := d.state.steps[s].attempts[t.UID]; {
+	switch a := ad.state.steps[s].attempts[t.UID]; {
 	// That a delete was refused is history once the object is terminating.
 	case a.lastRefusal() != nil && (!t.Terminating() || s.Verb != step.Delete || a.forces > 0):
-		found = diagnose.Refused(d.caseOf(t), a.refusal)
+		found = diagnose.Refused(ad.caseOf(t), a.refusal)
 	case !t.Terminating():
 		return stuckf(result.CauseError, "the server accepts its deletion, but it stays; look at the API that serves it"), false
 	case t.Resource.Is(kube.Namespaces) && s.Verb == step.Delete:
-		if why := d.giveUpOnContents(s, t); why != nil {
+		if why := ad.giveUpOnContents(s, t); why != nil {
 			return why, false
 		}
 		fallthrough
 	default:
-		found = diagnose.Terminating(d.caseOf(t))
+		found = diagnose.Terminating(ad.caseOf(t))
 	}
-	forceHelps = d.advise(s, found)
+	forceHelps = ad.advise(s, found)
 	why := stuckf(found.Cause, "%s", found)
 	if found.Final {
 		why.outcome = result.ObjectBlocked
@@ -69,17 +72,17 @@ func (d *decider) diagnose(s *Step, t target) (_ *reason, forceHelps bool) {
 }
 
 // giveUpOnContents notes what is stuck in a namespace. If something in it may not be touched, it returns that reason instead.
-func (d *decider) giveUpOnContents(s *Step, namespace target) *reason {
-	inside, _, _ := diagnose.Contents(d.view, namespace.Object)
+func (ad advisor) giveUpOnContents(s *Step, namespace target) *reason {
+	inside, _, _ := diagnose.Contents(ad.view, namespace.Object)
 	contents := goingWith(inside, namespace.UID)
 	for _, t := range contents {
-		if why := cmp.Or(d.protection(s, t), d.found.held[t.UID]); why != nil {
+		if why := cmp.Or(ad.protection(s, t), ad.found.held[t.UID]); why != nil {
 			return stuckf(result.CauseNamespaceContents, "it still holds %s, and is not forced, since %s", t, why.message)
 		}
 	}
-	if !d.Force || s.Force == nil { // under force, each has been given up on already
+	if !ad.Force || s.Force == nil { // under force, each has been given up on already
 		for _, t := range where(contents, func(t target) bool { return t.Terminating() }) {
-			d.giveUp(s, t, nil)
+			ad.giveUp(s, t, nil)
 		}
 	}
 	return nil
@@ -94,17 +97,17 @@ func (s *Step) orElse(cause result.Cause, general string) string {
 }
 
 // advise adds to a diagnosis what the step's force rules can do about it, and reports whether force would help.
-func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
+func (ad advisor) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 	switch {
 	case found.Webhook != nil:
-		mark := step.KeptBy(found.Webhook.Configuration, s.marks, d.view.Date(s.Source))
-		forceHelps = s.MayBypass(d.view, found.Webhook)
+		mark := step.KeptBy(found.Webhook.Configuration, s.marks, ad.view.Date(s.Source))
+		forceHelps = s.MayBypass(ad.view, found.Webhook)
 		switch {
 		case mark != "":
 			found.Advice += ", since a configuration that is marked " + mark + " is not bypassed"
-		case forceHelps && !d.Force:
+		case forceHelps && !ad.Force:
 			found.Advice += ", or retry with --force to bypass it"
-		case d.BuiltIn && s.Advice[string(result.CauseWebhookDead)] == "":
+		case ad.BuiltIn && s.Advice[string(result.CauseWebhookDead)] == "":
 			found.Advice += ", or take it out of its configuration, since this policy does not bypass it"
 		default:
 			found.Advice += s.orElse(result.CauseWebhookDead, "name it under force.webhooks")
@@ -112,26 +115,26 @@ func (d *decider) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 	case found.Finalizers == nil:
 		return found.Undeleted && s.Force != nil
 	default:
-		d.adviseOnFinalizers(s, found)
+		ad.adviseOnFinalizers(s, found)
 	}
 	return forceHelps
 }
 
-func (d *decider) adviseOnFinalizers(s *Step, found *diagnose.Diagnosis) {
-	hint, waitsFor := d.hintFor(s, found.Holder)
+func (ad advisor) adviseOnFinalizers(s *Step, found *diagnose.Diagnosis) {
+	hint, waitsFor := ad.hintFor(s, found.Holder)
 	if hint != nil {
 		found.Advice = hint.Advice
 	}
 	if waitsFor != nil {
 		found.Problem = "its controller waits for " + diagnose.Enumerate(waitsFor)
 	}
-	switch forceable := len(s.Forceable(found.Holder.Object)) > 0 && !d.Force; {
+	switch forceable := len(s.Forceable(found.Holder.Object)) > 0 && !ad.Force; {
 	case forceable && hint == nil:
 		found.Advice = "repair the operator, or retry with --force"
 	case forceable:
 		found.Advice += ", or retry with --force"
 	case hint != nil:
-	case d.BuiltIn && s.Advice[string(result.CauseFinalizer)] == "":
+	case ad.BuiltIn && s.Advice[string(result.CauseFinalizer)] == "":
 		found.Advice += ", or take the finalizer off by hand, since this policy does not force it"
 	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
 		found.Advice += s.orElse(result.CauseFinalizer, "give its exact name under force.finalizers") + ", since no pattern covers it"

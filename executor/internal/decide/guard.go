@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -14,13 +15,13 @@ import (
 // guard holds a step's targets back while other objects exist.
 type guard struct {
 	*step.Guard
-	holders *relation
+	holders *match.Relation
 }
 
 var guardOutcomes = map[step.Consequence]result.ObjectOutcome{"": result.ObjectBlocked, step.Block: result.ObjectBlocked, step.Keep: result.ObjectKept, step.Skip: skipped}
 
 // applyGuard notes the targets that a guard holds, and returns the others. While the guard's wait lasts, it returns that instead.
-func (d *decider) applyGuard(s *Step, g guard, targets []target) (open []target, wait []Action) {
+func (k keeper) applyGuard(s *Step, g guard, targets []target) (open []target, wait []Action) {
 	type heldTarget struct {
 		target
 		why *reason
@@ -33,39 +34,39 @@ func (d *decider) applyGuard(s *Step, g guard, targets []target) (open []target,
 			open = append(open, t)
 			continue
 		}
-		some, why := d.holdersOf(g, t)
+		some, why := k.holdersOf(g, t)
 		if why == nil {
 			open = append(open, t)
 			continue
 		}
 		held = append(held, heldTarget{t, why})
-		for i := 0; g.Wait != nil && i < len(some) && len(holders) < len(d.others(g.holders).all); i++ {
+		for i := 0; g.Wait != nil && i < len(some) && len(holders) < len(k.others(g.holders).All); i++ {
 			if !seen.Has(some[i].UID) {
 				seen.Insert(some[i].UID)
 				holders = append(holders, some[i])
 			}
 		}
 	}
-	if until := d.guardDeadline(s, g, holders); until.After(d.now) {
+	if until := k.guardDeadline(s, g, holders); until.After(k.now) {
 		anyChange := g.Match != "" || g.Exists.Where != "" || g.Exists.Selector != ""
 		return nil, []Action{Wait{Step: s, Objects: holders, Until: until, Guard: g.Guard, Enough: func(*kube.Object) bool { return anyChange }}}
 	}
 	for _, h := range held {
-		d.spare(s, h.target, h.why)
+		k.spare(s, h.target, h.why)
 	}
 	return open, nil
 }
 
 // holdersOf returns what holds a target, and the reason that this amounts to. The reason is nil if nothing does.
-func (d *decider) holdersOf(g guard, t target) ([]snapshot.Object, *reason) {
-	holders, err := d.tiedTo(g.holders, t.Object)
-	switch found := d.others(g.holders); {
+func (k keeper) holdersOf(g guard, t target) ([]snapshot.Object, *reason) {
+	holders, err := g.holders.TiedTo(k.ctx, k.view, t.Object)
+	switch found := k.others(g.holders); {
 	case err != nil:
-		return nil, d.unjudged(result.CauseGuardError, "the guard on "+g.Exists.Resource+" could not be judged", err)
-	case found.doubt != nil && !g.Optional:
-		return nil, blockedf(result.CauseGuardError, "the guard on %s could not be judged: %v; correct the name or, if it is right, give the guard optional: true", g.Exists.Resource, found.doubt)
-	case found.absent && !g.Optional:
-		d.found.note("a guard holds nothing back, as " + g.Exists.Resource + " is not served; if it should be, check the spelling")
+		return nil, k.unjudged(result.CauseGuardError, "the guard on "+g.Exists.Resource+" could not be judged", err)
+	case found.Doubt != nil && !g.Optional:
+		return nil, blockedf(result.CauseGuardError, "the guard on %s could not be judged: %v; correct the name or, if it is right, give the guard optional: true", g.Exists.Resource, found.Doubt)
+	case found.Absent && !g.Optional:
+		k.found.note("a guard holds nothing back, as " + g.Exists.Resource + " is not served; if it should be, check the spelling")
 	}
 	if len(holders) == 0 {
 		return nil, nil
@@ -81,19 +82,19 @@ func (d *decider) holdersOf(g guard, t target) ([]snapshot.Object, *reason) {
 
 // guardDeadline returns until when the holders may take to go. A shorter --wait cuts the guard's own, but not below the
 // grace period of what is already leaving.
-func (d *decider) guardDeadline(s *Step, g guard, holders []snapshot.Object) time.Time {
+func (k keeper) guardDeadline(s *Step, g guard, holders []snapshot.Object) time.Time {
 	if len(holders) == 0 {
 		return time.Time{}
 	}
-	since := cmp.Or(d.state.steps[s].guardSince[g.Guard], d.now)
-	until := since.Add(max(d.Wait.Or(g.Wait.Duration), controllerGrace))
+	since := cmp.Or(k.state.steps[s].guardSince[g.Guard], k.now)
+	until := since.Add(max(k.Wait.Or(g.Wait.Duration), controllerGrace))
 	for _, o := range holders {
 		if o.Terminating() {
-			until = latest(until, d.view.LocalTime(o.Source, o.DeletionTimestamp.Time).Add(controllerGrace))
+			until = latest(until, k.view.LocalTime(o.Source, o.DeletionTimestamp.Time).Add(controllerGrace))
 		}
 	}
-	if d.Wait != nil && d.Wait.Duration > g.Wait.Duration {
-		return since.Add(d.Wait.Duration)
+	if k.Wait != nil && k.Wait.Duration > g.Wait.Duration {
+		return since.Add(k.Wait.Duration)
 	}
 	return earliest(until, since.Add(g.Wait.Duration))
 }

@@ -3,6 +3,7 @@ package decide
 import (
 	"time"
 
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -15,7 +16,7 @@ const wakeKey = "fleetsweep.io/retried"
 type hint struct {
 	*step.Hint
 	where    *step.Expr
-	waitsFor *relation
+	waitsFor *match.Relation
 }
 
 func newHint(source *step.Hint, s *Step) (h hint, err error) {
@@ -25,59 +26,51 @@ func newHint(source *step.Hint, s *Step) (h hint, err error) {
 		}
 	}
 	if source.WaitsFor != nil {
-		h.waitsFor, err = newRelation(source.WaitsFor, s.Source, "", s.Step)
+		h.waitsFor, err = match.NewRelation(source.WaitsFor, s.Source, "", s.Step)
 	}
 	return h, err
 }
 
 // hintFor returns the first hint that holds for an object, if any does, and what the object waits for. A hint that cannot
 // be judged does not hold.
-func (d *decider) hintFor(s *Step, o snapshot.Object) (_ *step.Hint, waitsFor []snapshot.Object) {
+func (ad advisor) hintFor(s *Step, o snapshot.Object) (_ *step.Hint, waitsFor []snapshot.Object) {
 	for _, h := range s.hints {
 		if h.where != nil {
-			if holds, _ := d.holds(s, h.where, o); !holds {
+			if holds, _ := match.Holds(ad.view, s.Step, h.where, o); !holds {
 				continue
 			}
 		}
 		if h.waitsFor == nil {
 			return h.Hint, nil
 		}
-		if others := d.others(h.waitsFor).all; len(others) > 0 {
+		if others := ad.others(h.waitsFor).All; len(others) > 0 {
 			return h.Hint, others
 		}
 	}
 	return nil, nil
 }
 
-func (d *decider) holds(s *Step, condition *step.Expr, o snapshot.Object) (bool, error) {
-	content, err := d.content(o, condition, step.ObjectVar)
-	if err != nil {
-		return false, err
-	}
-	return condition.Holds((&selector{of: s.Step}).vars(content, nil))
-}
-
 // wake returns the patch for the targets that an earlier run left stuck, and whose controller is backing off.
-func (d *decider) wake(s *Step, targets []target) []Action {
-	if d.Force && s.wait == 0 {
+func (rm remover) wake(s *Step, targets []target) []Action {
+	if rm.Force && s.wait == 0 {
 		return nil
 	}
 	patch := Patch{Step: s, Wake: true}
 	for _, t := range targets {
-		if a := d.state.steps[s].attempts[t.UID]; a == nil || !a.wasStuck || !t.Terminating() {
+		if a := rm.state.steps[s].attempts[t.UID]; a == nil || !a.wasStuck || !t.Terminating() {
 			continue
 		}
-		if h, _ := d.hintFor(s, t.Object); h != nil && h.Wake {
+		if h, _ := rm.advisor.hintFor(s, t.Object); h != nil && h.Wake {
 			patch.Edits = append(patch.Edits, Edit{
 				Object:      t.Object,
-				Annotations: map[string]string{wakeKey: d.now.UTC().Format(time.RFC3339Nano)},
-				Decision:    d.decision(s, t, result.ActionMarked, nil, "the annotation "+wakeKey+" makes its controller try again"),
+				Annotations: map[string]string{wakeKey: rm.now.UTC().Format(time.RFC3339Nano)},
+				Decision:    rm.decision(s, t, result.ActionMarked, nil, "the annotation "+wakeKey+" makes its controller try again"),
 			})
 		}
 	}
 	if len(patch.Edits) == 0 {
 		return nil
 	}
-	d.recheck()
+	rm.recheck()
 	return []Action{patch}
 }

@@ -18,13 +18,13 @@ import (
 var bindingResources = []kube.Resource{kube.BuiltIn("clusterrolebindings"), kube.BuiltIn("rolebindings")}
 
 // ownAccess keeps what the run would lock itself out of the cluster by deleting.
-func ownAccess(d *decider, s *Step, t target) *reason {
+func ownAccess(sc *scene, s *Step, t target) *reason {
 	if s.Verb != step.Delete {
 		return nil
 	}
-	switch own, err := isOwnAccess(d.view, t.Object); {
+	switch own, err := isOwnAccess(sc.view, t.Object); {
 	case err != nil:
-		return d.unjudged("", "it cannot be told whether this run's own access depends on it", err)
+		return sc.unjudged("", "it cannot be told whether this run's own access depends on it", err)
 	case own:
 		return keptf(result.CauseOwnAccess, "this run's own access depends on it; remove it with other credentials")
 	default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -12,7 +13,7 @@ import (
 // remainder is a set of objects to look for at the end.
 type remainder struct {
 	*step.Remainder
-	objects *relation
+	objects *match.Relation
 }
 
 // withoutMember returns a step on the hub without the parts that look at the member.
@@ -27,21 +28,21 @@ func leftoverOf(o snapshot.Object, reason string) step.Leftover {
 }
 
 // remaining reads what the steps may have left.
-func (d *decider) remaining() (leftovers []step.Leftover) {
-	for _, s := range d.steps() {
+func (sc *scene) remaining() (leftovers []step.Leftover) {
+	for _, s := range sc.steps() {
 		for _, r := range s.remainders {
-			if r.IfForced && d.state.forced.Len() == 0 {
+			if r.IfForced && sc.state.forced.Len() == 0 {
 				continue
 			}
-			found := d.others(r.objects)
-			for _, o := range found.all {
+			found := sc.others(r.objects)
+			for _, o := range found.All {
 				leftovers = append(leftovers, leftoverOf(o, r.Reason))
 			}
-			if kube.IsConnectionFailure(found.err) {
-				d.found.fail(found.err)
-			} else if found.err != nil {
+			if kube.IsConnectionFailure(found.Err) {
+				sc.found.fail(found.Err)
+			} else if found.Err != nil {
 				leftovers = append(leftovers, step.Leftover{
-					Kind: r.Objects.Resource, Name: "*", Unknown: true, Reason: "they cannot be listed: " + diagnose.Explain(found.err).Message,
+					Kind: r.Objects.Resource, Name: "*", Unknown: true, Reason: "they cannot be listed: " + diagnose.Explain(found.Err).Message,
 				})
 			}
 		}
@@ -51,11 +52,11 @@ func (d *decider) remaining() (leftovers []step.Leftover) {
 
 // orphaned returns the leftover of a target whose controller will not clean up after it. An orphan whose condition
 // cannot be evaluated is listed too.
-func (d *decider) orphaned(s *Step, t target) (_ step.Leftover, found bool) {
+func (tr tracker) orphaned(s *Step, t target) (_ step.Leftover, found bool) {
 	for i, condition := range s.orphans {
-		if holds, err := d.holds(s, condition, t.Object); holds || err != nil {
+		if holds, err := match.Holds(tr.view, s.Step, condition, t.Object); holds || err != nil {
 			leftover := leftoverOf(t.Object, s.Orphans[i].Reason)
-			leftover.IDs, _ = d.recorded(s, t)
+			leftover.IDs, _ = tr.recorded(s, t)
 			leftover.Unknown = err != nil
 			return leftover, true
 		}

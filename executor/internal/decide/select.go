@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -16,7 +17,7 @@ import (
 type target struct {
 	snapshot.Object
 	// selector is nil for an object that goes with another, and with is then that one's UID.
-	selector *selector
+	selector *match.Selector
 	with     types.UID
 	// followed says that it is a dependent, which a retry has to look for.
 	followed bool
@@ -58,10 +59,10 @@ func where(targets []target, holds func(target) bool) []target {
 }
 
 // queries returns the lists that show a selector's targets, and all that its step has touched.
-func (d *decider) queries(s *Step, sel *selector) []kube.Query {
-	queries := slices.Clone(sel.queries)
+func (sc *scene) queries(s *Step, sel *match.Selector) []kube.Query {
+	queries := slices.Clone(sel.Queries)
 	for i := range queries {
-		if d.state.steps[s].unfiltered {
+		if sc.state.steps[s].unfiltered {
 			queries[i].Selector = ""
 		}
 	}
@@ -69,29 +70,29 @@ func (d *decider) queries(s *Step, sel *selector) []kube.Query {
 }
 
 // hasLists reports whether the snapshot has a step's lists. If not, they are now missing.
-func (d *decider) hasLists(s *Step) bool {
+func (sc *scene) hasLists(s *Step) bool {
 	for _, sel := range s.selectors {
-		for _, q := range d.queries(s, sel) {
-			d.view.List(s.Source, q)
+		for _, q := range sc.queries(s, sel) {
+			sc.view.List(s.Source, q)
 		}
 	}
-	return d.view.Complete()
+	return sc.view.Complete()
 }
 
 // selectTargets returns the objects that a step still has to delete or change, and notes how the others have ended.
-func (d *decider) selectTargets(s *Step) []target {
+func (sc *scene) selectTargets(s *Step) []target {
 	var targets []target
-	attempts := d.state.steps[s].attempts
+	attempts := sc.state.steps[s].attempts
 	selected, present := uids{}, uids{}
 	for _, sel := range s.selectors {
-		for _, q := range d.queries(s, sel) {
-			found := d.selection(sel, q)
+		for _, q := range sc.queries(s, sel) {
+			found := sel.Select(sc.ctx, sc.view, q)
 			if found.Err != nil {
-				d.found.fail(found.Err)
+				sc.found.fail(found.Err)
 				return nil
 			}
-			if found.unjudged != nil {
-				d.found.note(fmt.Sprintf("step %s passed over the objects for which its where fails, such as %v", s.Name, found.unjudged))
+			if found.Unjudged != nil {
+				sc.found.note(fmt.Sprintf("step %s passed over the objects for which its where fails, such as %v", s.Name, found.Unjudged))
 			}
 			for i, o := range found.Items {
 				tried := attempts[o.UID] != nil
@@ -99,10 +100,10 @@ func (d *decider) selectTargets(s *Step) []target {
 					present.Insert(o.UID)
 				}
 				// An object that was deleted is followed by its UID, whether it still matches or not.
-				wanted := (found.matched[i] || tried && s.Verb == step.Delete && o.Terminating()) && !s.isDone(o.Object)
+				wanted := (found.Matched[i] || tried && s.Verb == step.Delete && o.Terminating()) && !s.isDone(o.Object)
 				switch {
 				case wanted && o.UID == "":
-					d.found.note(fmt.Sprintf("step %s passed over %s: they have no UID, so they are only views of other things", s.Name, o.Resource))
+					sc.found.note(fmt.Sprintf("step %s passed over %s: they have no UID, so they are only views of other things", s.Name, o.Resource))
 				case wanted && !selected.Has(o.UID):
 					selected.Insert(o.UID)
 					targets = append(targets, target{Object: o, selector: sel})
@@ -110,19 +111,19 @@ func (d *decider) selectTargets(s *Step) []target {
 			}
 		}
 	}
-	d.noteEnded(s, selected, present)
+	sc.noteEnded(s, selected, present)
 	return targets
 }
 
 // noteEnded observes the objects that a step took up, and that are no longer its targets.
-func (d *decider) noteEnded(s *Step, selected, present uids) {
-	ended := targetsEnded{step: s, run: d.run, present: present}
-	for uid := range d.state.steps[s].attempts {
+func (sc *scene) noteEnded(s *Step, selected, present uids) {
+	ended := targetsEnded{step: s, run: sc.run, present: present}
+	for uid := range sc.state.steps[s].attempts {
 		if !selected.Has(uid) {
 			ended.uids = append(ended.uids, uid)
 		}
 	}
 	if slices.Sort(ended.uids); len(ended.uids) > 0 {
-		d.found.observe(ended)
+		sc.found.observe(ended)
 	}
 }

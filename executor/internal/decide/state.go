@@ -316,3 +316,10 @@ func earliest(a, b time.Time) time.Time {
 	}
 	return b
 }
+
+// isCreated reports whether this run or an earlier one has created an object.
+func (s *State) isCreated(uid types.UID) bool {
+	return slices.ContainsFunc(s.Ledger.Decisions(), func(decision result.Decision) bool {
+		return decision.Action == result.ActionCreated && decision.UID == uid
+	})
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
 	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -58,17 +59,17 @@ type Step struct {
 
 	wait       time.Duration
 	marks      []step.KeepMark
-	selectors  []*selector
+	selectors  []*match.Selector
 	guards     []guard
-	removals   []*relation
-	spares     []*relation
+	removals   []*match.Relation
+	spares     []*match.Relation
 	remainders []remainder
 	orphans    []*step.Expr
 	hints      []hint
 	first      []*Step
 	creations  []creation
 	// contents has what a target namespace may hold, if the step says so.
-	contents []*selector
+	contents []*match.Selector
 	// follower frees the contents and dependents of this step's targets, under its rules. It has no selectors.
 	follower *Step
 }
@@ -103,6 +104,12 @@ func Compile(record *result.Cluster, options Options) (*Teardown, error) {
 	return t, nil
 }
 
+// Checks reports whether the run looks at the step with this name.
+func (t *Teardown) Checks(name string) bool {
+	named := func(s *Step) bool { return s.Name == name }
+	return slices.ContainsFunc(t.Steps, func(s *Step) bool { return slices.ContainsFunc(s.parts(), named) })
+}
+
 func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error) {
 	if !source.IsResolved() || source.HasGroupPattern() {
 		return nil, errors.New("it has an age, now or a group pattern that is not resolved: get the steps from Policy.Resolve")
@@ -113,18 +120,18 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 	s.follower.follower = s.follower
 
 	for i := range targets {
-		sel, err := newSelector(&targets[i], s.Source, source, false)
+		sel, err := match.NewSelector(&targets[i], s.Source, source)
 		if err != nil {
 			return nil, err
 		}
-		for i := range sel.queries {
-			sel.queries[i].Body = sel.queries[i].Body || len(source.Enable) > 0
+		for i := range sel.Queries {
+			sel.Queries[i].Body = sel.Queries[i].Body || len(source.Enable) > 0
 		}
 		s.selectors = append(s.selectors, sel)
 	}
 	for i := range source.Unless {
 		g := &source.Unless[i]
-		others, err := newRelation(&g.Exists, snapshot.Source{Side: cmp.Or(g.On, source.Side()), Via: g.Via}, g.Match, source)
+		others, err := match.NewRelation(&g.Exists, snapshot.Source{Side: cmp.Or(g.On, source.Side()), Via: g.Via}, g.Match, source)
 		if err != nil {
 			return nil, err
 		}
@@ -132,21 +139,21 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 	}
 	for i := range source.Removes {
 		r := &source.Removes[i]
-		removed, err := newRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, source.Side())}, r.Match, source)
+		removed, err := match.NewRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, source.Side())}, r.Match, source)
 		if err != nil {
 			return nil, err
 		}
 		s.removals = append(s.removals, removed)
 	}
 	for i := range source.Contents {
-		sel, err := newSelector(&source.Contents[i], s.Source, source, false)
+		sel, err := match.NewSelector(&source.Contents[i], s.Source, source)
 		if err != nil {
 			return nil, err
 		}
 		s.contents = append(s.contents, sel)
 	}
 	for i := range source.Spares {
-		spared, err := newRelation(&source.Spares[i], s.Source, "", source)
+		spared, err := match.NewRelation(&source.Spares[i], s.Source, "", source)
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +166,7 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 func (s *Step) compileController() error {
 	for i := range s.Remains {
 		r := &s.Remains[i]
-		objects, err := newRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, s.Side())}, "", s.Step)
+		objects, err := match.NewRelation(&r.Objects, snapshot.Source{Side: cmp.Or(r.On, s.Side())}, "", s.Step)
 		if err != nil {
 			return err
 		}

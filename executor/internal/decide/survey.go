@@ -53,43 +53,50 @@ func (s *Survey) apiServiceStep(name string) (index int, deleted bool) {
 	return index, deleted
 }
 
-func (d *decider) survey(steps []*Step) []Action {
+// surveyor looks at steps before their turn.
+type surveyor struct {
+	keeper
+	// prefetch notes the reads that the next decision is likely to need.
+	prefetch *snapshot.View
+}
+
+func (sv surveyor) survey(steps []*Step) []Action {
 	for _, s := range steps {
-		d.hasLists(s)
+		sv.hasLists(s)
 	}
-	if !d.view.Complete() {
+	if !sv.view.Complete() {
 		return nil
 	}
 	survey := &Survey{seen: map[*Step]uids{}, expected: map[*Step]*expectation{}, crds: uids{}, apiServices: map[string]int{}}
 	counted := uids{}
 	for _, s := range steps {
-		open := d.surveyStep(survey, s, counted)
-		for i := 0; d.Force && len(open) > 0 && i < len(s.first); i++ {
-			d.surveyStep(survey, s.first[i], counted)
+		open := sv.surveyStep(survey, s, counted)
+		for i := 0; sv.Force && len(open) > 0 && i < len(s.first); i++ {
+			sv.surveyStep(survey, s.first[i], counted)
 		}
 	}
 	survey.count = counted.Len()
-	if i := slices.IndexFunc(steps, survey.expects); i >= 0 && !d.view.Complete() {
-		d.prefetchFor(steps[i], survey)
+	if i := slices.IndexFunc(steps, survey.expects); i >= 0 && !sv.view.Complete() {
+		sv.prefetchFor(steps[i], survey)
 	}
-	if d.found.err == nil {
-		d.found.observe(survey)
+	if sv.found.err == nil {
+		sv.found.observe(survey)
 	}
 	return nil
 }
 
 // surveyStep returns the targets that only a guard or a cascade could still hold.
-func (d *decider) surveyStep(survey *Survey, s *Step, counted uids) []target {
+func (sv surveyor) surveyStep(survey *Survey, s *Step, counted uids) []target {
 	for _, sel := range s.selectors {
-		q := d.queries(s, sel)[0]
-		if name := q.Resource.String(); d.view.List(s.Source, q).Absent && !slices.Contains(survey.Absent, name) {
+		q := sv.queries(s, sel)[0]
+		if name := q.Resource.String(); sv.view.List(s.Source, q).Absent && !slices.Contains(survey.Absent, name) {
 			survey.Absent = append(survey.Absent, name)
 		}
 	}
 	survey.seen[s] = uids{}
-	open := where(d.selectTargets(s), func(t target) bool {
+	open := where(sv.selectTargets(s), func(t target) bool {
 		survey.seen[s].Insert(t.UID)
-		return d.protection(s, t) == nil
+		return sv.protection(s, t) == nil
 	})
 	for _, t := range open {
 		counted.Insert(t.UID)
@@ -97,12 +104,12 @@ func (d *decider) surveyStep(survey *Survey, s *Step, counted uids) []target {
 		if s.Verb == step.Delete && !t.Terminating() {
 			survey.need(s, "delete", t)
 		}
-		if s.Verb != step.Delete || d.Force && len(s.Forceable(t.Object.Object)) > 0 {
+		if s.Verb != step.Delete || sv.Force && len(s.Forceable(t.Object.Object)) > 0 {
 			survey.need(s, "patch", t)
 		}
 	}
-	if d.MaxObjects > 0 && s.Verb == step.Delete && counted.Len() <= d.MaxObjects {
-		for _, i := range d.checkCascades(s, open, false).impacts {
+	if sv.MaxObjects > 0 && s.Verb == step.Delete && counted.Len() <= sv.MaxObjects {
+		for _, i := range sv.checkCascades(s, open, false).impacts {
 			for _, along := range i.Along {
 				counted.Insert(along.UID)
 			}
@@ -145,17 +152,17 @@ func (s *Survey) expect(at *Step, t target) {
 	e.scope.Add(impact.ScopeOf(t.Object.Object))
 }
 
-// checkSurvey returns what the survey has found to stop the member before its first write.
-func (d *decider) checkSurvey() *result.Stop {
-	if stop := d.checkMaxObjects(d.state.Survey.count); stop != nil {
+// check returns what the survey has found to stop the member before its first write.
+func (sv surveyor) check() *result.Stop {
+	if stop := sv.checkMaxObjects(sv.state.Survey.count); stop != nil {
 		return stop
 	}
-	for _, need := range d.state.denied {
+	for _, need := range sv.state.denied {
 		for _, o := range need.Objects {
-			d.found.leave(need.Step, target{Object: o}, blockedf(result.CauseForbidden, "no permission to %s; grant it, and retry", need.Request(o)))
+			sv.found.leave(need.Step, target{Object: o}, blockedf(result.CauseForbidden, "no permission to %s; grant it, and retry", need.Request(o)))
 		}
 	}
-	return stopFor(d.found.objects)
+	return stopFor(sv.found.objects)
 }
 
 // Request names the write to one of the objects, as "delete secrets in namespace a".
