@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
+	"cel.dev/cel-go/parser"
+	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 	"k8s.io/utils/lru"
 )
 
@@ -45,7 +48,17 @@ var (
 			cel.Variable(ObjectVar, object), cel.Variable(OtherVar, object),
 			cel.Variable(paramsVar, cel.MapType(cel.StringType, cel.StringType)), cel.Variable(nowVar, cel.TimestampType),
 			cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(), declareKept(),
-			cel.ParserExpressionSizeLimit(MaxExprLength), cel.ParserRecursionLimit(MaxExprNesting),
+		)
+	})
+	// The environment's own parser is ANTLR's, whose first use takes longer than the rest of the program's start.
+	celParser = sync.OnceValues(func() (*parser.Parser, error) {
+		env, err := celEnv()
+		if err != nil {
+			return nil, err
+		}
+		return parser.NewParser(
+			parser.EnablePrattParser(true), parser.Macros(env.Macros()...), parser.EnableOptionalSyntax(true),
+			parser.ExpressionSizeCodePointLimit(MaxExprLength), parser.MaxRecursionDepth(MaxExprNesting),
 		)
 	})
 	// Every member of a fleet asks for the same few expressions.
@@ -68,6 +81,8 @@ type Expr struct {
 	program cel.Program
 	// Join is set where the condition requires a value of `object` to equal a value of `other`.
 	Join *Join
+	// SameNamespace says that it requires `object` and `other` to be in one namespace.
+	SameNamespace bool
 }
 
 // Compile checks a condition and prepares it for evaluation.
@@ -82,23 +97,41 @@ func Compile(source string) (*Expr, error) {
 	if t := e.checked.OutputType(); t != cel.BoolType && t != cel.DynType {
 		return nil, fmt.Errorf("the expression gives a %s, not true or false", t)
 	}
-	e.Join = findJoin(e.checked.NativeRep())
+	e.Join, e.SameNamespace = findJoin(e.checked.NativeRep())
 	compiled.Add(source, e)
 	return e, nil
 }
 
 func compile(source string) (*Expr, error) {
-	env, err := celEnv()
+	parsed, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
+	env, _ := celEnv() // parse has its error
+	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, fmt.Errorf("%s (column %d)", first.Message, first.Location.Column()+1)
+		return nil, sourceError(issues.Errors()[0])
 	}
 	program, err := env.Program(checked, cel.CostLimit(MaxExprCost), cel.EvalOptions(cel.OptOptimize), boundStrings(env))
 	return &Expr{checked: checked, program: program}, err
+}
+
+func parse(source string) (*cel.Ast, error) {
+	p, err := celParser()
+	if err != nil {
+		return nil, err
+	}
+	text := common.NewTextSource(source)
+	tree, issues := p.Parse(text)
+	if found := issues.GetErrors(); len(found) > 0 {
+		return nil, sourceError(found[0])
+	}
+	message, err := ast.ToProto(tree)
+	return cel.ParsedExprToAstWithSource(&exprpb.ParsedExpr{Expr: message.GetExpr(), SourceInfo: message.GetSourceInfo()}, text), err
+}
+
+func sourceError(issue *common.Error) error {
+	return fmt.Errorf("%s (column %d)", issue.Message, issue.Location.Column()+1)
 }
 
 // Holds evaluates the condition. It is never true together with an error.

@@ -1,6 +1,8 @@
 package step
 
 import (
+	"cmp"
+
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/parser"
@@ -35,20 +37,40 @@ func (e *Expr) key(vars Vars) (string, bool) {
 	return key, ok
 }
 
-func findJoin(tree *ast.AST) *Join {
-	side := func(e ast.NavigableExpr, without string) *Expr {
-		if len(uses(e, without)) > 0 {
-			return nil
+// findJoin returns a condition's join, and whether one of its equalities is that of the namespaces. That one is the
+// join only if there is no other, since it tells few objects apart.
+func findJoin(tree *ast.AST) (join *Join, sameNamespace bool) {
+	var namespaces *Join
+	for _, sides := range equalities(tree) {
+		object, objectErr := parser.Unparse(sides.object, tree.SourceInfo())
+		other, otherErr := parser.Unparse(sides.other, tree.SourceInfo())
+		switch {
+		case objectErr != nil || otherErr != nil:
+		case object == ObjectVar+".metadata.namespace" && other == OtherVar+".metadata.namespace":
+			namespaces = newJoin(object, other)
+		case join == nil:
+			join = newJoin(object, other)
 		}
-		source, err := parser.Unparse(e, tree.SourceInfo())
-		if err != nil {
-			return nil
-		}
-		compiled, err := compile(source)
-		if err != nil {
-			return nil
-		}
-		return compiled
+	}
+	return cmp.Or(join, namespaces), namespaces != nil
+}
+
+func newJoin(objectSource, otherSource string) *Join {
+	object, objectErr := compile(objectSource)
+	other, otherErr := compile(otherSource)
+	if objectErr != nil || otherErr != nil {
+		return nil
+	}
+	return &Join{object, other}
+}
+
+// equality has one side that reads only `object`, and one that reads only `other`.
+type equality struct{ object, other ast.NavigableExpr }
+
+// equalities returns those that a condition cannot hold without.
+func equalities(tree *ast.AST) (found []equality) {
+	readsOnly := func(e ast.NavigableExpr, variable, without string) bool {
+		return len(uses(e, variable)) > 0 && len(uses(e, without)) == 0
 	}
 	for queue := []ast.NavigableExpr{ast.NavigateAST(tree)}; len(queue) > 0; queue = queue[1:] {
 		e := queue[0]
@@ -60,14 +82,11 @@ func findJoin(tree *ast.AST) *Join {
 			queue = append(queue, args...)
 		case operators.Equals:
 			for i := range 2 {
-				if len(uses(args[i], ObjectVar)) == 0 || len(uses(args[1-i], OtherVar)) == 0 {
-					continue
-				}
-				if object, other := side(args[i], OtherVar), side(args[1-i], ObjectVar); object != nil && other != nil {
-					return &Join{object, other}
+				if readsOnly(args[i], ObjectVar, OtherVar) && readsOnly(args[1-i], OtherVar, ObjectVar) {
+					found = append(found, equality{args[i], args[1-i]})
 				}
 			}
 		}
 	}
-	return nil
+	return found
 }
