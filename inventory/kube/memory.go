@@ -20,7 +20,8 @@ const (
 // much of its cluster, so a bound on the number of clusters would not do.
 //
 // Sizes are not known in advance, so a cluster is admitted on an estimate. From then on it is never held up, since
-// what it has read would grow old: one that is larger than expected only keeps others out.
+// what it has read would grow old: one that is larger than expected only keeps others out. The largest of those that
+// are slow does not count, so that no single cluster stops the rest.
 type MemoryLimiter struct {
 	limit int64
 
@@ -72,16 +73,16 @@ func (m *MemoryLimiter) reserve(ctx context.Context, r *reservation) (release fu
 }
 
 func (m *MemoryLimiter) spent() bool {
-	var total int64
+	var total, largestSlow int64
 	now := time.Now()
 	for r := range m.active {
-		if now.Sub(r.since) < slowRead {
-			total += max(r.listed.Load(), r.size, m.estimate)
+		if listed := r.listed.Load(); now.Sub(r.since) < slowRead {
+			total += max(listed, r.size, m.estimate)
 		} else {
-			total += r.listed.Load()
+			total, largestSlow = total+listed, max(largestSlow, listed)
 		}
 	}
-	return len(m.active) > 0 && total >= m.limit
+	return len(m.active) > 0 && total-largestSlow >= m.limit
 }
 
 func (m *MemoryLimiter) release(r *reservation) {

@@ -100,9 +100,31 @@ func TestMemoryLimiterThatIsOverrunKeepsOutOnlyOthersUntilTheirContextEnds(t *te
 		assert.False(t, waited)
 		releaseAgain()
 
-		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), slowRead/2)
 		defer cancel()
 		_, _, err = memory.reserve(ctx, &reservation{})
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
+}
+
+func TestMemoryLimiterIsNotHeldByOneSlowClusterButByTwo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory := NewMemoryLimiter(1000)
+		stall := func() {
+			r := &reservation{}
+			release, _, err := memory.reserve(t.Context(), r)
+			require.NoError(t, err)
+			t.Cleanup(release)
+			r.listed.Add(5000)
+		}
+		stall()
+		_, took := readAll(t, memory, firstReaders, 10)
+		assert.Equal(t, slowRead+readTime, took)
+
+		stall()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		_, _, err := memory.reserve(ctx, &reservation{})
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }

@@ -52,6 +52,9 @@ func (s *scanner) read(ctx context.Context, q Query, namespaced bool) ([]*List, 
 	if prefetched := s.Prefetched[q]; prefetched != nil {
 		return asLists(prefetched())
 	}
+	if len(s.Namespaces) == 1 && !s.IncludeClusterScoped {
+		return s.readEach(ctx, q.Resource)
+	}
 	few := objectsPerRequest * len(s.Namespaces)
 	if few >= metadataPageSize {
 		return asLists(s.list(ctx, q))
@@ -63,18 +66,24 @@ func (s *scanner) read(ctx context.Context, q Query, namespaced bool) ([]*List, 
 	if !namespaced || few == 0 || !errors.Is(err, errTooMany) && !errors.Is(err, errNotGranted) {
 		return asLists(all, err)
 	}
+	lists, narrowErr := s.readEach(ctx, q.Resource)
+	if !s.IncludeClusterScoped {
+		err = narrowErr
+	}
+	return lists, err
+}
+
+func (s *scanner) readEach(ctx context.Context, resource Resource) ([]*List, error) {
 	lists := make([]*List, len(s.Namespaces))
 	var group errgroup.Group
 	for i, namespace := range s.Namespaces {
 		group.Go(func() (err error) {
 			defer Recover(ctx, &err)
-			lists[i], err = s.list(ctx, Query{Resource: q.Resource, Namespace: namespace})
+			lists[i], err = s.list(ctx, Query{Resource: resource, Namespace: namespace})
 			return err
 		})
 	}
-	if narrowErr := group.Wait(); !s.IncludeClusterScoped {
-		err = narrowErr
-	}
+	err := group.Wait()
 	return slices.DeleteFunc(lists, func(list *List) bool { return list == nil }), err
 }
 
@@ -87,6 +96,9 @@ func asLists(list *List, err error) ([]*List, error) {
 
 // list drops the annotation that is the bulk of most metadata.
 func (s *scanner) list(ctx context.Context, q Query) (*List, error) {
+	if prefetched := s.Prefetched[q]; prefetched != nil {
+		return prefetched()
+	}
 	found, err := s.reader.ListIfAllowed(ctx, q)
 	if err != nil {
 		return nil, err
