@@ -70,6 +70,9 @@ type Options struct {
 	AllowEmpty bool
 	// Backup says how what is deleted or changed is saved.
 	Backup BackupOptions
+	// Details, if set, takes the details of each large member that finishes, so that memory does not grow with the
+	// fleet's objects. The file has them all, but the report that is returned is only an outline: read it with Details.Of.
+	Details *report.Details
 	// Reason goes into the report.
 	Reason string
 

@@ -147,7 +147,7 @@ func (s *sweep) execute(ctx context.Context) (_ *report.Report, err error) {
 	run.Finished, run.Stopped = now(), stopped
 	s.report.Summarize()
 	s.report.Warnings = append(s.report.Unserved(), s.restoring.warnings(s.report)...)
-	return s.report, s.journal.Finish(s.report)
+	return s.report, s.journal.Finish(s.Options.Details.Of(s.report))
 }
 
 // runQueue gives each queued member its turn. It returns what ended the run early, if anything did.
@@ -167,6 +167,7 @@ func (s *sweep) runQueue(ctx context.Context) result.Cause {
 			halt(result.Stopf(result.Pending, result.CauseJournal, "the run stopped, since its journal cannot be written (%v); make room, and retry", err))
 		}
 		s.announce(ctx, c)
+		s.pack(c)
 		return ending{member: c, changed: changed}
 	})
 
@@ -182,6 +183,14 @@ func (s *sweep) runQueue(ctx context.Context) result.Cause {
 		s.announce(ctx, c)
 	}
 	return stop.Cause
+}
+
+// pack leaves whole the members that the report's warnings are made from.
+func (s *sweep) pack(c *result.Cluster) {
+	const worthPacking = 20
+	if s.Options.Details != nil && s.restoring == nil && c.Outcome.Finished() && c.Outcome != result.Skipped && len(c.Objects) >= worthPacking {
+		_ = s.Options.Details.Pack(c) // it then stays in memory
+	}
 }
 
 func (s *sweep) announce(ctx context.Context, c *result.Cluster) {

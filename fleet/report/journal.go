@@ -122,7 +122,7 @@ func appendLine[T any](j *Journal, entry T) (line int, _ error) {
 }
 
 // Finish saves the report in the journal's place. If it cannot, the journal stays, and Load reads that.
-func (j *Journal) Finish(r *Report) error {
+func (j *Journal) Finish(r *Packed) error {
 	err := r.Save(j.path)
 	_ = j.file.Close() // what had to be on disk was committed
 	_ = j.lock.Close()

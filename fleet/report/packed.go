@@ -1,28 +1,19 @@
 package report
 
 import (
-	"bytes"
-	"compress/flate"
-	jsonv1 "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 )
 
-// Packed is a report for reading a member at a time. It keeps the members' details compressed, in about a tenth of
-// the memory that a Report takes. It is not safe for concurrent use.
+// Packed is a report for reading a member at a time.
 type Packed struct {
-	// Outline is the report, in which members may lack their details: steps, approval, objects, decisions and leftovers.
-	// It must not be applied or retried.
+	// Outline is the report, in which members may lack their Details. It must not be applied or retried.
 	Outline *Report
 
-	details map[string][]byte
-	reader  io.ReadCloser
+	details *Details
 }
 
 // AsPacked lets a report that is in memory already be read like a packed one.
@@ -43,16 +34,16 @@ func LoadPacked(paths ...string) (*Packed, error) {
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
-	merged, outlines := &Packed{details: map[string][]byte{}}, make([]*Report, len(parts))
+	merged, outlines := &Packed{details: &Details{byMember: map[string][]byte{}}}, make([]*Report, len(parts))
 	for i, p := range parts {
 		for j := range p.Outline.Clusters {
 			// Merge reads the details of these members.
 			if c := &p.Outline.Clusters[j]; copies[c.Name] > 1 || !c.Outcome.Finished() || c.Outcome == result.Skipped {
 				*c = *p.Member(c)
-				delete(p.details, c.Name)
+				delete(p.details.byMember, c.Name)
 			}
 		}
-		maps.Copy(merged.details, p.details)
+		maps.Copy(merged.details.byMember, p.details.byMember)
 		outlines[i] = p.Outline
 	}
 	var err error
@@ -62,52 +53,20 @@ func LoadPacked(paths ...string) (*Packed, error) {
 
 // loadPacked packs each member as soon as it is decoded. A journal is left as it is, since its events need the details.
 func loadPacked(path string) (_ *Packed, err error) {
-	p := &Packed{details: map[string][]byte{}}
-	var buffer bytes.Buffer
-	writer, _ := flate.NewWriter(&buffer, flate.BestSpeed) // the level is valid
+	p := &Packed{details: &Details{}}
 	pack := func(decoder *jsontext.Decoder, c *result.Cluster) error {
 		type plain result.Cluster // is not decoded by this function again
 		if err := json.UnmarshalDecode(decoder, (*plain)(c)); err != nil {
 			return err
 		}
-		var details result.Cluster
-		swapDetails(c, &details)
-		buffer.Reset()
-		writer.Reset(&buffer)
-		// It is encoded as in a file: version 2 would leave out an empty approval.
-		err := errors.Join(jsonv1.NewEncoder(writer).Encode(&details), writer.Close())
-		p.details[c.Name] = bytes.Clone(buffer.Bytes())
-		return err
+		return p.details.Pack(c)
 	}
 	p.Outline, err = loadWith(path, json.WithUnmarshalers(json.UnmarshalFromFunc(pack)))
 	return p, err
 }
 
-func swapDetails(a, b *result.Cluster) {
-	a.Steps, b.Steps = b.Steps, a.Steps
-	a.Approval, b.Approval = b.Approval, a.Approval
-	a.Objects, b.Objects = b.Objects, a.Objects
-	a.Decisions, b.Decisions = b.Decisions, a.Decisions
-	a.Leftovers, b.Leftovers = b.Leftovers, a.Leftovers
-}
-
 // Member returns a member of the outline with its details. The result must not be changed.
-func (p *Packed) Member(outline *result.Cluster) *result.Cluster {
-	packed, found := p.details[outline.Name]
-	if !found {
-		return outline
-	}
-	if p.reader == nil {
-		p.reader = flate.NewReader(nil)
-	}
-	var details result.Cluster
-	if err := errors.Join(p.reader.(flate.Resetter).Reset(bytes.NewReader(packed), nil), json.UnmarshalRead(p.reader, &details)); err != nil {
-		panic(fmt.Sprintf("cannot unpack what this process packed: %v", err))
-	}
-	whole := *outline
-	swapDetails(&whole, &details)
-	return &whole
-}
+func (p *Packed) Member(outline *result.Cluster) *result.Cluster { return p.details.unpack(outline) }
 
 // Only returns the report with the members that pass a filter, and counts them again.
 func (p *Packed) Only(keep func(*result.Cluster) bool) *Packed {

@@ -48,7 +48,7 @@ func killedJournal(t testing.TB) []byte {
 	require.NoError(t, j.Commit(result.Event{Cluster: "a", Decisions: []result.Decision{forced("two")}}))
 	data, err := os.ReadFile(JournalPath(path))
 	require.NoError(t, err)
-	require.NoError(t, j.Finish(pendingRun("a", "b")))
+	require.NoError(t, j.Finish(AsPacked(pendingRun("a", "b"))))
 	return data
 }
 
@@ -82,7 +82,7 @@ func TestAJournalBecomesItsReport(t *testing.T) {
 	_, err = Begin(path, r)
 	require.ErrorIs(t, err, fs.ErrExist)
 
-	require.NoError(t, j.Finish(r))
+	require.NoError(t, j.Finish(AsPacked(r)))
 	require.False(t, InProgress(path))
 	files, err := os.ReadDir(filepath.Dir(path))
 	require.NoError(t, err)

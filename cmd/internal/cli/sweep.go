@@ -52,6 +52,7 @@ func refuseExistingReport(path string) error {
 
 // carryOut runs the job, prints its report, and returns the command's error.
 func (s *sweep) carryOut(work job) error {
+	s.options.Details = &report.Details{}
 	options := s.options
 	if options.ReportPath == "" {
 		var err error
@@ -89,13 +90,13 @@ func (s *sweep) finish(done *report.Report, path string, storing error) error {
 
 // show prints a report, and turns it into the exit code. The path is empty if no file has the report.
 func (s *sweep) show(done *report.Report, path string, storing error) error {
-	out, write := s.cmd.OutOrStdout(), render.Write
+	out, write := s.cmd.OutOrStdout(), render.WritePacked
 	options := s.output.options(out)
 	options.ReportPath = path
 	if options.Format == render.FormatTable {
-		write = render.Summary
+		write = render.SummaryPacked
 	}
-	err := errors.Join(storing, write(out, done, options))
+	err := errors.Join(storing, write(out, s.options.Details.Of(done), options))
 
 	run := done.LastRun()
 	failed := slices.ContainsFunc(done.Clusters, func(c result.Cluster) bool {
@@ -115,7 +116,7 @@ func (s *sweep) announce(done *report.Report, path string) {
 	s.announceBackup(done)
 	var digest string
 	if done.Mode == report.ModePlan && !done.IsRestore() {
-		digest = done.Digest()
+		digest = s.options.Details.Of(done).Digest()
 	}
 	if s.logs.isJSON() {
 		event := zerolog.Ctx(s.cmd.Context()).Log().Str("report", path)

@@ -16,7 +16,12 @@ const defaultHeight = 24
 // Summary writes the one screen that ends a plan or a run: what a plan would do, the members by cause, and the
 // command to run next. It ignores the format. Filters narrow everything but the counts.
 func Summary(w io.Writer, r *report.Report, o Options) error {
-	v, err := newView(report.AsPacked(r), o)
+	return SummaryPacked(w, report.AsPacked(r), o)
+}
+
+// SummaryPacked is Summary for a packed report.
+func SummaryPacked(w io.Writer, r *report.Packed, o Options) error {
+	v, err := newView(r, o)
 	if err != nil {
 		return err
 	}
