@@ -101,17 +101,22 @@ func (s *btpServer) tenants() ([]*sandbox.Link, *fleet) {
 	return links, f
 }
 
-// confine narrows each link's lists of namespaces, and of the BTP objects in them, to a namespace of its own.
+// confine gives each link a namespace of its own.
 func confine(links []*sandbox.Link) { confineTo(links, func(i int) int { return i }) }
 
 func confineTo(links []*sandbox.Link, tenant func(link int) int) {
 	for i, link := range links {
-		link.SetHook(func(x *sandbox.Exchange) {
-			if x.Namespace == "" && (x.Is("", sandbox.BTPInstances) || x.Is("", sandbox.BTPBindings)) {
-				x.Request.URL.Path = path.Join(path.Dir(x.Request.URL.Path), "namespaces", teamNamespace(tenant(i)), x.Resource)
-			} else if x.Is("list", "namespaces") {
-				x.Request.URL.RawQuery += "&fieldSelector=metadata.name%3D" + teamNamespace(tenant(i))
-			}
-		})
+		link.SetHook(tenantHook(tenant(i)))
+	}
+}
+
+// tenantHook narrows the lists of namespaces, and of the BTP objects in them, to one namespace.
+func tenantHook(tenant int) sandbox.Hook {
+	return func(x *sandbox.Exchange) {
+		if x.Namespace == "" && (x.Is("", sandbox.BTPInstances) || x.Is("", sandbox.BTPBindings)) {
+			x.Request.URL.Path = path.Join(path.Dir(x.Request.URL.Path), "namespaces", teamNamespace(tenant), x.Resource)
+		} else if x.Is("list", "namespaces") {
+			x.Request.URL.RawQuery += "&fieldSelector=metadata.name%3D" + teamNamespace(tenant)
+		}
 	}
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
@@ -16,7 +18,8 @@ func deleteFleet(l *lab) {
 	members := l.size(300, 2)
 	server := l.pool.Lease(l, 1)[0]
 	accesses := make([]sandbox.Access, members)
-	for i, link := range server.Endpoints(members, roundTrip) {
+	links := server.Endpoints(members, roundTrip)
+	for i, link := range links {
 		accesses[i] = link.Access
 		link.SetHook(func(x *sandbox.Exchange) {
 			if x.Namespace == "" && x.Is("", "configmaps") {
@@ -34,12 +37,21 @@ func deleteFleet(l *lab) {
 		}
 		server.Create(objects...)
 	}
-	costs := l.compare(job{prepare: leak, verify: func() { l.mustHaveNone(server, "leak=true", "configmaps") }},
-		contender{"fleetsweep", func() cost {
+	_, text := l.measure(nil, 0, append([]string{l.programs.fleetsweep}, strings.Fields("delete --print-policy -- "+words)...)...)
+	policy := filepath.Join(l.TempDir(), "policy.yaml")
+	sandbox.Must(l, os.WriteFile(policy, []byte(text), 0o600))
+	deleteOn := func(f *fleet, name string) contender {
+		return contender{name, func() cost {
 			c, _ := l.sweep(f, report.Summary{result.Deleted: members}, strings.Fields("delete --all --yes -- "+words)...)
 			return c
-		}},
+		}}
+	}
+	costs := l.compare(job{prepare: leak, verify: func() { l.mustHaveNone(server, "leak=true", "configmaps") }},
+		deleteOn(f, "fleetsweep"),
+		deleteOn(l.underPrintedRole(server, links, policy), "fleetsweep, under the printed role"),
+		l.peer(f, "scan-and-floor", "-resources=configmaps.v1.", "-selector=leak=true", "-at-once=128").named("floor, after one scan"),
 		l.kubectl(f, "kubectl, 32 at once", "kubectl delete "+words),
 	)
-	l.atLeast("kubectl / fleetsweep", ratio(costs[1].wall, costs[0].wall), 5)
+	l.atLeast("kubectl / fleetsweep", ratio(costs[3].wall, costs[0].wall), 5)
+	l.atLeast("kubectl / fleetsweep under the printed role", ratio(costs[3].wall, costs[1].wall), 5)
 }

@@ -26,6 +26,7 @@ func diagnoseFleet(l *lab) {
 		}
 		return c
 	}}
-	costs := l.compare(l.inspection(links), diagnose, l.kubectl(f, "kubectl, 32 at once", kubectlDiagnose))
+	costs := l.compare(l.inspection(links), diagnose, l.kubectl(f, "kubectl, 32 at once", kubectlDiagnose),
+		l.peer(f, "scan", "-at-once=128").named("one scan of each member"))
 	l.atLeast("kubectl / fleetsweep", ratio(costs[1].wall, costs[0].wall), 5)
 }

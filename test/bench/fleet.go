@@ -46,15 +46,26 @@ func crowdedFleet(l *lab) {
 	members := l.size(128, 2)
 	server := l.newBTPServer(members)
 	server.crowd()
-	_, f := server.tenants()
-	costs := l.compare(server.removal(2*members),
+	links, admin := server.tenants()
+	removal := server.removal(2 * members)
+
+	fmt.Println("\nAs an administrator:")
+	costs := l.compare(removal,
+		l.fleetsweep(admin, result.Deleted, btpCleanup...),
+		l.peer(admin, "scan-and-floor", btpResources).named("floor, after one scan"),
+	)
+	l.atMost("fleetsweep / the floor after one scan", ratio(costs[0].wall, costs[1].wall), 1.25)
+	l.atMost("the peak in MiB, which the hub's chart limits", float64(costs[0].peakBytes)/mebibyte, 1024)
+
+	fmt.Println("\nUnder the printed role:")
+	f, refused := l.underPrintedRole(server.Cluster, links, btpCleanup...), countRefusals(links, tenantHook)
+	costs = l.compare(removal,
 		l.fleetsweep(f, result.Deleted, btpCleanup...),
 		l.peer(f, "floor", btpResources),
-		l.peer(f, "gardener", btpResources).named("gardener, all at once"),
 		l.peer(f, "gardener-unthrottled", btpResources).named("gardener-unthrottled, all at once"),
 	)
-	l.atLeast("the best peer / fleetsweep", ratio(fastest(costs[2:]...), costs[0].wall), 2)
-	l.atMost("the peak in MiB, which the hub's chart limits", float64(costs[0].peakBytes)/mebibyte, 1024)
+	l.atLeast("the unthrottled loop / fleetsweep", ratio(costs[2].wall, costs[0].wall), 2)
+	l.atMost("the count of refused requests", float64(refused.Load()), 0)
 }
 
 // troubledFleet has four members in each twenty that hold on to a binding, and one that is silent. The others are

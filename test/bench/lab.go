@@ -94,6 +94,10 @@ type job struct {
 // compare runs the contenders in turn, round after round, prints a table and returns their costs in order: the run
 // with the median wall time, and the highest peak of all runs.
 func (l *lab) compare(j job, contenders ...contender) []cost {
+	own := len(contenders)
+	if l.against != "" {
+		contenders = append(slices.Clip(contenders), l.otherBuild(contenders[0]))
+	}
 	runs := make([][]cost, len(contenders))
 	spent := make([]time.Duration, len(contenders))
 	for round := range l.rounds {
@@ -124,10 +128,21 @@ func (l *lab) compare(j job, contenders ...contender) []cost {
 		fmt.Printf("%-44s %9.3f %17s %4d %8.2f %9d %9.2f\n", contenders[i].name,
 			m.wall.Seconds(), spread, len(costs), m.cpu.Seconds(), m.peakBytes/mebibyte, ratio(m.wall, medians[0].wall))
 	}
-	return medians
+	return medians[:own]
+}
+
+// otherBuild is a contender run with the binary that -against names.
+func (l *lab) otherBuild(c contender) contender {
+	return contender{c.name + ", the other build", func() cost {
+		defer func(own string) { l.programs.fleetsweep = own }(l.programs.fleetsweep)
+		l.programs.fleetsweep = l.against
+		return c.run()
+	}}
 }
 
 func byWall(a, b cost) int { return cmp.Compare(a.wall, b.wall) }
+
+func byPeak(a, b cost) int { return cmp.Compare(a.peakBytes, b.peakBytes) }
 
 func fastest(costs ...cost) time.Duration { return slices.MinFunc(costs, byWall).wall }
 

@@ -46,9 +46,10 @@ var workloads = []workload{
 }
 
 type options struct {
-	tiny   bool
-	rounds int
-	budget time.Duration
+	tiny    bool
+	rounds  int
+	budget  time.Duration
+	against string
 }
 
 func main() {
@@ -57,6 +58,7 @@ func main() {
 	flag.BoolVar(&opts.tiny, "tiny", false, "check that the workloads work, at sizes whose figures mean nothing")
 	flag.IntVar(&opts.rounds, "rounds", 5, "the most runs of each contender")
 	flag.DurationVar(&opts.budget, "budget", 10*time.Second, "a contender that has run for this long is not run again")
+	flag.StringVar(&opts.against, "against", "", "also run each table's first row with this other build of fleetsweep")
 	flag.Usage = usage
 	flag.Parse()
 	if opts.tiny {

@@ -24,8 +24,9 @@ func reportFormats(l *lab) {
 			args := slices.Concat([]string{"report", path}, strings.Fields(flags))
 			contenders = append(contenders, l.listing(nil, memberName(0), args...).named("report "+flags))
 		}
-		slowest := slices.MaxFunc(l.compare(job{}, contenders...), byWall)
-		l.atMost("the slowest format's seconds", slowest.wall.Seconds(), 60)
+		costs := l.compare(job{}, contenders...)
+		l.atMost("the slowest format's seconds", slices.MaxFunc(costs, byWall).wall.Seconds(), 60)
+		l.atMost("the highest peak in MiB", float64(slices.MaxFunc(costs, byPeak).peakBytes)/mebibyte, 150)
 	}
 }
 

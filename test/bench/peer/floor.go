@@ -19,12 +19,26 @@ const inFlight = 64
 
 // floor does the least that the job allows: one metadata list and one watch a resource, and conditional deletes.
 func floor(ctx context.Context, j job) error {
+	return removeAfter(ctx, j, func([]*metav1.PartialObjectMetadataList) error { return nil })
+}
+
+// scanAndFloor is the floor with one scan before the deletes. All targets have to be in one namespace.
+func scanAndFloor(ctx context.Context, j job) error {
+	return removeAfter(ctx, j, func(lists []*metav1.PartialObjectMetadataList) error {
+		return scan(ctx, j, true, lists[0].Items[0].Namespace)
+	})
+}
+
+func removeAfter(ctx context.Context, j job, first func([]*metav1.PartialObjectMetadataList) error) error {
 	client, err := metadata.NewForConfigAndClient(j.config, j.http)
 	if err != nil {
 		return err
 	}
-	lists, err := listAll(ctx, client, j.resources, j.selection)
+	lists, err := listAll(ctx, client, j.resources, "", j.selection)
 	if err != nil {
+		return err
+	}
+	if err := first(lists); err != nil {
 		return err
 	}
 	for i, list := range lists {
@@ -95,7 +109,7 @@ func checks(ctx context.Context, j job) error {
 }
 
 // scan lists every kind once, which is the least that it takes to know what a deletion would take along.
-func scan(ctx context.Context, j job, namespacedOnly bool) error {
+func scan(ctx context.Context, j job, namespacedOnly bool, namespace string) error {
 	served, err := discovery.NewDiscoveryClientForConfigAndClient(j.config, j.http)
 	if err != nil {
 		return err
@@ -115,18 +129,18 @@ func scan(ctx context.Context, j job, namespacedOnly bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = listAll(ctx, client, slices.Collect(maps.Keys(listable)), metav1.ListOptions{})
+	_, err = listAll(ctx, client, slices.Collect(maps.Keys(listable)), namespace, metav1.ListOptions{})
 	return err
 }
 
-func listAll(ctx context.Context, client metadata.Interface, resources []schema.GroupVersionResource, selection metav1.ListOptions,
+func listAll(ctx context.Context, client metadata.Interface, resources []schema.GroupVersionResource, namespace string, selection metav1.ListOptions,
 ) ([]*metav1.PartialObjectMetadataList, error) {
 	lists := make([]*metav1.PartialObjectMetadataList, len(resources))
 	var work errgroup.Group
 	work.SetLimit(inFlight)
 	for i, resource := range resources {
 		work.Go(func() (err error) {
-			lists[i], err = client.Resource(resource).List(ctx, selection)
+			lists[i], err = client.Resource(resource).Namespace(namespace).List(ctx, selection)
 			return err
 		})
 	}

@@ -30,8 +30,9 @@ type job struct {
 var methods = map[string]func(context.Context, job) error{
 	"floor":           floor,
 	"checks":          checks,
-	"scan":            func(ctx context.Context, j job) error { return scan(ctx, j, false) },
-	"namespaced-scan": func(ctx context.Context, j job) error { return scan(ctx, j, true) },
+	"scan":            func(ctx context.Context, j job) error { return scan(ctx, j, false, "") },
+	"namespaced-scan": func(ctx context.Context, j job) error { return scan(ctx, j, true, "") },
+	"scan-and-floor":  scanAndFloor,
 	"namespace-loop":  namespaceLoop,
 	"gardener": func(ctx context.Context, j job) error {
 		j.config.QPS, j.config.Burst = 50, 100
