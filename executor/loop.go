@@ -21,7 +21,7 @@ type performer interface {
 	Now() time.Time
 	// Denied is given the writes that the server will refuse, and returns those that stop the member.
 	Denied(refused []decide.AccessNeed) []decide.AccessNeed
-	// Expect is told, once, what the steps had to delete or change at the first look.
+	// Expect is told what the steps have to delete or change at the first look. Only the first call that names any counts.
 	Expect(context.Context, []snapshot.Object)
 	Track(context.Context, decide.Track) error
 	Delete(context.Context, decide.Delete) ([]decide.Result, error)
@@ -86,6 +86,7 @@ func (l *loop) run(ctx context.Context) (end ending) {
 func (l *loop) perform(ctx context.Context, action decide.Action) (goOn bool, err error) {
 	switch a := action.(type) {
 	case decide.Need:
+		l.performer.Expect(ctx, a.Likely)
 		err = l.reader.read(ctx, a, l.state.Survey != nil)
 	case decide.Observation:
 		surveyed := l.state.Survey != nil

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -139,51 +138,6 @@ func (t *turn) execute(ctx context.Context, job executor.Job) error {
 	return nil
 }
 
-func (t *turn) resolve(ctx context.Context) (policies.Resolution, error) {
-	resolution, err := t.Policy.Resolve(ctx, t.env())
-	// A policy may do without a member that it cannot reach, but not with the wrong or a protected one.
-	if refusal := t.connection.refusal; refusal != nil {
-		return resolution, refusal
-	}
-	return resolution, blockedIfRefused(err)
-}
-
-func (t *turn) check(ctx context.Context, targets []*kube.Object) error {
-	if checker, ok := t.Policy.(policies.Checker); ok {
-		return blockedIfRefused(checker.Check(ctx, t.env(), targets))
-	}
-	return nil
-}
-
-func (t *turn) env() policies.Env {
-	return policies.Env{Member: t.policyMember(t.entry.Member), Now: t.now, Connect: t.reader}
-}
-
-func blockedIfRefused(err error) error {
-	if refusal, ok := errors.AsType[*policies.Refusal](err); ok {
-		return &result.Stop{Outcome: result.Blocked, Cause: result.Cause(refusal.Reason), Message: refusal.Message}
-	}
-	return err
-}
-
-// reader is a policy's way to a cluster.
-func (t *turn) reader(ctx context.Context, side step.Side) (*kube.Reader, error) {
-	if side == step.Hub {
-		if t.Inventory.Hub == nil {
-			return nil, errors.New("the policy needs a hub, and this inventory has none: use another --from")
-		}
-		return t.Inventory.Hub.Reader, nil
-	}
-	cluster, err := t.dial()
-	if err != nil {
-		return nil, err
-	}
-	if _, _, err := t.admit(ctx); err != nil {
-		return nil, err
-	}
-	return cluster.Reader, nil
-}
-
 func (t *turn) undo(ctx context.Context) (err error) {
 	if !t.record.NeedsUndo() || t.report.Mode == report.ModePlan {
 		return nil
@@ -210,7 +164,7 @@ func (t *turn) job() executor.Job {
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
 		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Check: t.check, Recheck: t.recheck,
-		BuiltIn: t.report.Policy.Origin == "", Backup: t.backup,
+		ExpectWork: t.connection.system != nil, BuiltIn: t.report.Policy.Origin == "", Backup: t.backup,
 		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }

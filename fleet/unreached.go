@@ -19,7 +19,7 @@ func canDoWithoutMember(steps []step.Step) bool {
 
 // executeAsFarAsReached is execute for steps that can do without the member, be it lost before them or meanwhile.
 func (t *turn) executeAsFarAsReached(ctx context.Context) error {
-	member, err := t.reader(ctx, step.Member)
+	member, err := t.memberReader(ctx)
 	if err == nil {
 		if err := t.execute(ctx, t.job()); err != nil || t.record.Outcome != result.Unreachable {
 			return err

@@ -56,10 +56,10 @@ func (a *Actor) SaveTo(archive *backup.Saver) (done func()) {
 	return func() { a.saver.ahead.close() }
 }
 
-// Expect is told once of all that the steps are likely to write to. It starts to read their bodies, so that saving them
+// Expect is told of all that the steps are likely to write to. It starts to read their bodies, so that saving them
 // adds no round trip to a step.
 func (a *Actor) Expect(ctx context.Context, targets []snapshot.Object) {
-	if s := a.saver; s != nil && len(targets) > 0 {
+	if s := a.saver; s != nil && s.ahead == nil && len(targets) > 0 {
 		s.ahead = readAhead(ctx, s.clusters, s.archive, targets)
 	}
 }

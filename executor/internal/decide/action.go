@@ -15,8 +15,13 @@ import (
 // Action is one of the types in this file, or an Observation.
 type Action interface{ action() }
 
-// Need asks for reads. Prefetch are those that the next decision is likely to need.
-type Need struct{ Reads, Prefetch []snapshot.Read }
+// Need asks for reads.
+type Need struct {
+	// Prefetch are the reads that the next decision is likely to need.
+	Reads, Prefetch []snapshot.Read
+	// Likely are the objects that the steps are likely to write to, if this is the first that is known of them.
+	Likely []snapshot.Object
+}
 
 // CheckAccess asks whether every step's writes are allowed. It comes once, before the first of them.
 type CheckAccess struct{ Needs []AccessNeed }

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 )
 
@@ -40,6 +41,8 @@ type findings struct {
 	// held has the targets that are kept, or that a guard holds. Nothing may take them along either.
 	held    map[types.UID]*reason
 	keptAny bool
+	// likely are the targets that a survey has found before it is complete.
+	likely []snapshot.Object
 	// observations bring the state up to date with the snapshot. The decision is made again after them.
 	observations []Action
 	// err is the first error that ends the member.

@@ -38,7 +38,7 @@ func Next(ctx context.Context, snap *snapshot.Snapshot, t *Teardown, state *Stat
 	actions := d.walk()
 	switch err := cmp.Or(ctx.Err(), d.found.err); {
 	case !d.view.Complete():
-		return Decision{Actions: []Action{Need{Reads: d.view.Missing(), Prefetch: d.surveyor.prefetch.Missing()}}}
+		return Decision{Actions: []Action{Need{Reads: d.view.Missing(), Prefetch: d.surveyor.prefetch.Missing(), Likely: d.found.likely}}}
 	case len(d.found.observations) > 0:
 		actions = d.found.observations
 	case len(d.view.Vanished()) > 0 && state.rereads < maxRereads:

@@ -3,7 +3,10 @@ package decide
 import (
 	"slices"
 
+	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
+	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
+	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -30,6 +33,28 @@ func (sv surveyor) readAhead(steps []*Step) {
 	}
 	for _, list := range dependentLists(dependents) {
 		sv.prefetch.List(list.source, list.query)
+	}
+}
+
+// searchEarly starts the search with the first lists, where the first step to delete names its objects.
+func (sv surveyor) searchEarly(steps []*Step) {
+	var scope snapshot.Scope
+	for _, s := range steps {
+		for i := 0; sv.ExpectWork && s.Side() == step.Member && i < len(s.Delete); i++ {
+			t := &s.Delete[i]
+			for _, ref := range t.Objects {
+				o := &kube.Object{Resource: new(match.ResourceOf(t)), Namespace: ref.Namespace}
+				// A search of the whole cluster costs much more, so it waits until it is sure to be needed.
+				if needed := impact.ScopeOf(o); !needed.Cluster {
+					scope.Add(needed)
+				} else if scope.Namespaces == nil {
+					return
+				}
+			}
+		}
+	}
+	if scope.Namespaces != nil {
+		_, _ = sv.prefetch.Search(snapshot.Source{Side: step.Member}, scope)
 	}
 }
 

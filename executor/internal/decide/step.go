@@ -30,6 +30,8 @@ type Options struct {
 	From int
 	// WithoutMember carries out only what needs the hub alone.
 	WithoutMember bool
+	// ExpectWork says that the policy has looked at the member, so that the objects which the steps name are likely to be there.
+	ExpectWork bool
 	// BuiltIn says that the user cannot edit the steps, so that no advice names their fields.
 	BuiltIn bool
 }

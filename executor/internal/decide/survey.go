@@ -65,6 +65,7 @@ func (sv surveyor) survey(steps []*Step) []Action {
 		sv.hasLists(s)
 	}
 	if !sv.view.Complete() {
+		sv.searchEarly(steps)
 		return nil
 	}
 	survey := &Survey{seen: map[*Step]uids{}, expected: map[*Step]*expectation{}, crds: uids{}, apiServices: map[string]int{}}
@@ -78,6 +79,7 @@ func (sv surveyor) survey(steps []*Step) []Action {
 	survey.count = counted.Len()
 	if i := slices.IndexFunc(steps, survey.expects); i >= 0 && !sv.view.Complete() {
 		sv.prefetchFor(steps[i], survey)
+		sv.found.likely = survey.Targets()
 	}
 	if sv.found.err == nil {
 		sv.found.observe(survey)

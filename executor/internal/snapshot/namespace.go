@@ -6,9 +6,18 @@ import "github.com/fleetsweep/fleetsweep/inventory/kube"
 // of them all is cheaper.
 const maxNamespaceGets = 8
 
+func allNamespaces(source Source) Read {
+	return Read{Verb: ListIfAllowed, Source: source, Query: kube.Query{Resource: kube.Namespaces}}
+}
+
+// isSuperseded reports whether a missing read is of one namespace, and the list of them all is missing too.
+func (v *View) isSuperseded(read Read) bool {
+	return read.Verb == Get && read.Query.Resource.Is(kube.Namespaces) && v.noted[allNamespaces(read.Source)]
+}
+
 // Namespace returns a namespace, and whether it exists.
 func (v *View) Namespace(source Source, name string) (_ Object, exists bool, _ error) {
-	all := Read{Verb: ListIfAllowed, Source: source, Query: kube.Query{Resource: kube.Namespaces}}
+	all := allNamespaces(source)
 	one := Read{Verb: Get, Source: source, Query: kube.Query{Resource: kube.Namespaces, Name: name}}
 	listed, hasAll := v.snapshot.answers[all]
 	_, hasOne := v.snapshot.answers[one]

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,7 +32,7 @@ func (s *Snapshot) View() *View {
 func (v *View) Fork() *View { return v.snapshot.View() }
 
 // Missing returns the reads that were asked for and not found.
-func (v *View) Missing() []Read { return v.missing }
+func (v *View) Missing() []Read { return slices.DeleteFunc(slices.Clone(v.missing), v.isSuperseded) }
 
 // Vanished returns the objects that a list showed, and that were no longer in it when their bodies were read.
 func (v *View) Vanished() []types.UID { return v.vanished }
