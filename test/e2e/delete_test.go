@@ -67,6 +67,25 @@ func TestDeleteChoosesMembersBeforeTheSeparatorAndObjectsAfterIt(t *testing.T) {
 	assert.True(t, first.Gone("configmaps", "team-a/plain"))
 }
 
+func TestDeletePage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, "env=dev")
+	f.member.Create(leakedConfigMap("team-a", "one"), leakedConfigMap("team-b", "other"), sandbox.NewObject("v1", "ConfigMap", "team-a", "plain"))
+	page := f.openPage("docs/delete.md")
+
+	page.run("-n team-a", " -- ", " --yes -- ").exits(0) // There is no terminal to ask on.
+	assert.True(t, f.member.Gone("configmaps", "team-a/one"))
+	assert.True(t, f.member.Alive("configmaps", "team-b/other"))
+
+	assert.Equal(t, map[string]string{f.member.Name: "planned"}, page.run("--dry-run").exits(0).verdicts())
+	assert.True(t, f.member.Gone("configmaps", "team-b/other"))
+
+	f.member.Create(leakedConfigMap("team-b", "late"))
+	assert.Contains(t, page.run("--print-policy").exits(0).Stdout, "1 ConfigMap")
+	assert.True(t, f.member.Alive("configmaps", "team-b/late"))
+	assert.True(t, f.member.Alive("configmaps", "team-a/plain"))
+}
+
 func TestDeleteOfACustomKindNeverAssumesAllNamespaces(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2)

@@ -120,6 +120,21 @@ func TestDiagnoseGroupsTheFleetByRootCause(t *testing.T) {
 	}
 }
 
+func TestDiagnosePage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1, "env=dev")
+	page := f.openPage("docs/diagnose.md")
+	assert.Contains(t, page.run("fleetsweep diagnose").exits(0).Stdout, "1 healthy")
+
+	f.sceneOn(f.member).add("ConfigMap", "default/held", ruleHeld)
+	f.member.Delete("configmaps", "default/held")
+	f.useHub(f.member.Access)
+	assert.Contains(t, page.run("--from contexts", "staging", "sandbox").exits(0).Stdout, "1 healthy", "it has not been stuck for long")
+
+	f.useHub(f.hub.Access)
+	assert.Contains(t, page.run("--stuck-for", "1d", "0s").exits(1).Stdout, "ConfigMap default/held")
+}
+
 func TestDiagnoseNeverCallsWhatItCannotReadHealthy(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 1)
