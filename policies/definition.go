@@ -55,6 +55,8 @@ type Read struct {
 	Delete bool
 	// Release says the same of a step that takes finalizers off.
 	Release bool
+	// Create says that a step may create its objects.
+	Create bool
 }
 
 func (r *Rules) eligible(m Member, now time.Time) error {

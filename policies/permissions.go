@@ -86,9 +86,21 @@ func (g *grants) addRules(r *Rules) {
 		if read.Release {
 			g.add(Always, all, "patch")
 		}
+		if read.Create {
+			g.create(all)
+		}
 	}
 	for i := range r.Steps {
 		g.step(&r.Steps[i])
+	}
+}
+
+// create also covers roles and bindings, which RBAC otherwise limits to the rights that their creator has.
+func (g *grants) create(to reach) {
+	g.add(Always, to, "create")
+	if to.resource == everyResource {
+		g.add(Always, everywhere(to.on, "roles"), "bind", "escalate")
+		g.add(Always, everywhere(to.on, "clusterroles"), "bind", "escalate")
 	}
 }
 

@@ -40,13 +40,10 @@ var (
 
 func btpCleanup() policies.Definition {
 	return policies.Definition{
-		Name:     "btp-cleanup",
-		NoBackup: true,
-		Summary:  "Delete all SAP BTP service bindings, then all service instances",
-		Parameters: append(dueParameters(), policies.Parameter{
-			Name: "gitops", Default: "block", OneOf: []string{"block", "ignore"},
-			Description: "whether objects that Flux or Argo CD would put back block the member",
-		}),
+		Name:       "btp-cleanup",
+		NoBackup:   true,
+		Summary:    "Delete all SAP BTP service bindings, then all service instances",
+		Parameters: append(dueParameters(), gitOpsParameter),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			rules := policies.Rules{Eligible: eligibleWhenDue(values), Steps: btpSteps(nil)}
 			if values["gitops"] == "block" {

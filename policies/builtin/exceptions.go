@@ -15,26 +15,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// checkResources is the Check of a list of resource names.
-func checkResources(list string) error {
-	for _, name := range policies.SplitList(list) {
-		if err := step.CheckResource(name); err != nil {
-			return fmt.Errorf("%.64q: %w", name, err)
-		}
-	}
-	return nil
-}
-
-// checkExceptResources is the Check of a list of resources, API groups and patterns.
-func checkExceptResources(list string) error {
-	for _, item := range policies.SplitList(list) {
-		if err := step.CheckResource(strings.ReplaceAll(item, "*", "x")); err != nil {
-			return fmt.Errorf("%.64q: %w", item, err)
-		}
-	}
-	return nil
-}
-
 // exceptions are what the parameter exceptResources means on one member.
 type exceptions struct {
 	// groups are patterns for API groups. They also cover a group that does not answer.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -60,15 +61,15 @@ func resolveFlux(ctx context.Context, env policies.Env, namespace string, keepNa
 	}
 	resolution := policies.Resolution{Reason: "not-installed", Message: "Flux is not installed."}
 	if len(f.resourceSets) > 0 {
-		resolution.Notes = []string{enumerate(f.resourceSets) + " will stay, paused. Deleting a paused ResourceSet prunes nothing."}
+		resolution.Notes = []string{prose.List(f.resourceSets) + " will stay, paused. Deleting a paused ResourceSet prunes nothing."}
 	}
 	if len(f.elsewhere) > 0 {
-		others := enumerate(f.elsewhere)
+		others := prose.List(f.elsewhere)
 		resolution.Reason, resolution.Message = "other-namespace", "Flux runs only in "+others+": set namespace to remove that installation."
 		resolution.Notes = []string{"Flux also runs in " + others + ", so its CRDs and their objects stay."}
 	}
 	if !keepNamespace {
-		stays, err := f.judgeNamespace(ctx, member, member.Earliest(env.Now))
+		stays, err := f.decideNamespace(ctx, member, member.Earliest(env.Now))
 		if err != nil {
 			return policies.Resolution{}, err
 		}

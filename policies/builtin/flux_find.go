@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -177,8 +178,8 @@ func parseFluxID(text string) (identity, bool) {
 	return identity{Namespace: parts[0], Name: name, Group: parts[last-1], Kind: parts[last]}, name != "" && parts[last] != ""
 }
 
-// judgeNamespace decides whether the installation's namespace goes. If it exists and does not, it says why.
-func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time.Time) (stays string, _ error) {
+// decideNamespace works out whether the installation's namespace goes. If it exists and does not, it says why.
+func (f *flux) decideNamespace(ctx context.Context, member *kube.Reader, now time.Time) (stays string, _ error) {
 	switch {
 	case f.home == nil:
 		return "", nil
@@ -190,7 +191,7 @@ func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time
 		return "it is marked " + mark, nil
 	}
 	if keys, err := f.decryptionKeys(ctx, member); err != nil || len(keys) > 0 {
-		return "it holds the decryption keys in " + enumerate(keys) + ", of which there may be no other copy", err
+		return "it holds the decryption keys in " + prose.List(keys) + ", of which there may be no other copy", err
 	}
 	scan, err := member.ScanWith(ctx, kube.ScanOptions{Namespaces: []string{f.namespace}})
 	if err != nil {
@@ -205,7 +206,7 @@ func (f *flux) judgeNamespace(ctx context.Context, member *kube.Reader, now time
 		}
 	}
 	if len(tenants) > 0 {
-		return "it holds " + enumerate(tenants), nil
+		return "it holds " + prose.List(tenants), nil
 	}
 	f.dropNamespace = true
 	return "", nil

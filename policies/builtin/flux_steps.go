@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -69,7 +70,7 @@ func (f *flux) removeControllers() step.Step {
 			[]step.Target{f.labelled(within(f.namespace, step.Target{Resource: "deployments", Selector: fluxComponent}))}),
 		// The operator of an instance that is kept, and so not paused, would put them back.
 		IfNothingKept: true,
-		Keep:          fluxKeepMarks(), Owns: workloadOwns,
+		Keep:          fluxKeepMarks(), Owns: uninstall.WorkloadOwns,
 	}
 }
 
@@ -148,17 +149,17 @@ func (f *flux) components() step.Step {
 	for _, resource := range []string{"services", "networkpolicies", "resourcequotas", "serviceaccounts"} {
 		targets = append(targets, f.labelled(within(f.namespace, step.Target{Resource: resource, Selector: fluxComponent})))
 	}
-	const instance = fluxComponent + ",app.kubernetes.io/instance"
+	const instance = fluxComponent + "," + instanceLabel
 	for _, resource := range []string{"clusterrolebindings", "clusterroles"} {
 		targets = append(targets, f.labelled(step.Target{Resource: resource, Selector: instance + "=" + f.namespace}))
 	}
 	sharedRole := step.Guard{
-		Exists: step.Target{Resource: "clusterrolebindings", Selector: instance + ",app.kubernetes.io/instance!=" + f.namespace},
+		Exists: step.Target{Resource: "clusterrolebindings", Selector: instance + "," + instanceLabel + "!=" + f.namespace},
 		Match:  `object.metadata.name == other.roleRef.name && object.kind == "ClusterRole"`, Then: step.Skip,
 	}
 	return step.Step{
 		Name: "flux-components", Delete: targets,
-		Unless: append(f.stopped(), sharedRole), Keep: fluxKeepMarks(), Owns: workloadOwns,
+		Unless: append(f.stopped(), sharedRole), Keep: fluxKeepMarks(), Owns: uninstall.WorkloadOwns,
 	}
 }
 

@@ -3,7 +3,6 @@ package builtin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -62,23 +61,12 @@ func buildHelm(values policies.Values, _ string) (policies.Rules, error) {
 	return policies.Rules{
 		Steps:   helmOutline(),
 		Resolve: h.resolve,
-		Reads:   append([]policies.Read{{Resource: "secrets"}, {Resource: "configmaps"}}, removalReads...),
+		Reads:   []policies.Read{{Resource: "*", Delete: true, Create: h.runHooks}},
 		Remarks: []string{
 			"The steps show a typical release. Each member's record says which objects go, and their finalizers and references give the order.",
-			"It needs to get, list, watch and delete every kind of the release, and to create the kinds of its delete hooks.",
+			"A chart may have any kind, so the role covers all. Its rights to create, bind and escalate are for hooks: hooks=skip leaves them out.",
 		},
 	}, nil
-}
-
-func checkEach(check func(string) error) func(string) error {
-	return func(list string) error {
-		for _, item := range policies.SplitList(list) {
-			if err := check(item); err != nil {
-				return fmt.Errorf("%q: %w", item, err)
-			}
-		}
-		return nil
-	}
 }
 
 func checkHelmInclude(item string) error {
@@ -108,7 +96,7 @@ func (h *helm) resolve(ctx context.Context, env policies.Env) (policies.Resoluti
 	if err != nil {
 		return policies.Resolution{}, err
 	}
-	on := &helmOnMember{helm: h, member: member, now: env.Now, byKey: map[identity]*uninstall.Object{}}
+	on := &helmOnMember{helm: h, member: member, byKey: map[identity]*uninstall.Object{}}
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		on.catalog, err = member.Discover(ctx)
@@ -121,6 +109,7 @@ func (h *helm) resolve(ctx context.Context, env policies.Env) (policies.Resoluti
 	if err := reads.Wait(); err != nil {
 		return policies.Resolution{}, err
 	}
+	on.now = member.Earliest(env.Now)
 	resolution := policies.Resolution{Reason: "not-installed", Message: "No Helm release matches."}
 	if len(on.releases) == 0 {
 		return resolution, nil

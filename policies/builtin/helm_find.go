@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -143,7 +144,7 @@ func (s helmSelection) refuseNamesakes(releases []*helmRelease) error {
 		}
 		if s.namespaces == nil && len(found) > 1 {
 			return &policies.Refusal{Reason: "ambiguous-release", Message: fmt.Sprintf(
-				"The namespaces %s each have a release %s: choose with --set namespace=NAME, or take all with --set namespace='*'.", enumerate(found), name)}
+				"The namespaces %s each have a release %s: choose with --set namespace=NAME, or take all with --set namespace='*'.", prose.List(found), name)}
 		}
 	}
 	return nil

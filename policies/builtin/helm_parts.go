@@ -92,9 +92,9 @@ func (on *helmOnMember) locateParts(ctx context.Context) (objects []*uninstall.O
 	return objects, nil
 }
 
-// judge says of each object whether it goes, is kept, or is left as Helm leaves it. It returns the namespaces that
+// classify says of each object whether it goes, is kept, or is left as Helm leaves it. It returns the namespaces that
 // have to outlast the records in them.
-func (on *helmOnMember) judge(ctx context.Context, in *uninstall.Installation) (lastNamespaces []*uninstall.Object, _ error) {
+func (on *helmOnMember) classify(ctx context.Context, in *uninstall.Installation) (lastNamespaces []*uninstall.Object, _ error) {
 	for i, release := range on.releases {
 		for _, o := range append([]*kube.Object{on.homes[i].Live}, release.records...) {
 			if step.KeptBy(o, nil, on.now) != "" {
@@ -116,7 +116,7 @@ func (on *helmOnMember) judge(ctx context.Context, in *uninstall.Installation) (
 		for _, part := range on.parts {
 			if part.object != nil && !decided[part.object] && decides(part) {
 				decided[part.object] = true
-				on.judgePart(part, sharedCharts)
+				on.classifyPart(part, sharedCharts)
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func (p *helmPart) isOwned() bool {
 	return owner == p.release.target() && live.Labels["app.kubernetes.io/managed-by"] == "Helm"
 }
 
-func (on *helmOnMember) judgePart(part *helmPart, sharedCharts map[string]uninstall.Release) {
+func (on *helmOnMember) classifyPart(part *helmPart, sharedCharts map[string]uninstall.Release) {
 	o, release := part.object, part.release
 	var owner uninstall.Release
 	if o.Live != nil {

@@ -37,7 +37,7 @@ func (on *helmOnMember) steps(ctx context.Context) ([]step.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastNamespaces, err := on.judge(ctx, installation)
+	lastNamespaces, err := on.classify(ctx, installation)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
-	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -59,5 +58,3 @@ func (e exactTargets) names(resource string) (names []string) {
 	}
 	return names
 }
-
-func enumerate(items []string) string { return prose.List(items) }

@@ -3,6 +3,7 @@ package builtin
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -42,7 +43,7 @@ func (k karmada) memberSteps() []step.Step {
 				named("clusterrolebindings", "", karmadaAgent), named("clusterroles", "", karmadaAgent),
 			},
 			Unless: []step.Guard{stillJoined, anotherCluster, othersAgent, {Exists: neighbours, Match: karmadaMountsSecret, Then: step.Skip}},
-			Owns:   workloadOwns, Params: params,
+			Owns:   uninstall.WorkloadOwns, Params: params,
 		})
 	}
 	othersAccounts := named("serviceaccounts", k.clusterNamespace, "karmada-*")

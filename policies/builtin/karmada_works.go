@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -71,7 +72,7 @@ func (w karmadaWorkloads) checkPreserved() error {
 	if lost == nil {
 		return nil
 	}
-	return &policies.Refusal{Reason: "preserved-in-namespace", Message: "Karmada is to preserve " + enumerate(lost) +
+	return &policies.Refusal{Reason: "preserved-in-namespace", Message: "Karmada is to preserve " + prose.List(lost) +
 		", but would delete the namespace on the member: set workloads=keep, or stop preserving what may go."}
 }
 
@@ -94,18 +95,4 @@ func leftoversOf(ids []identity, reason string) (leftovers []step.Leftover) {
 		leftovers = append(leftovers, id.leftover(reason))
 	}
 	return leftovers
-}
-
-func remaindersOf(targets []step.Target, on step.Side, reason string) (remainders []step.Remainder) {
-	for _, target := range targets {
-		remainders = append(remainders, step.Remainder{Objects: target, On: on, Reason: reason})
-	}
-	return remainders
-}
-
-func removalsOf(targets []step.Target, on step.Side) (removals []step.Removal) {
-	for _, target := range targets {
-		removals = append(removals, step.Removal{Objects: target, On: on})
-	}
-	return removals
 }

@@ -3,22 +3,21 @@ package builtin
 import (
 	"slices"
 
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-// surelyNamespaced are the usual namespaced resources. For others, only a cluster can say.
-var surelyNamespaced = []string{
-	"configmaps", "secrets", "services", "serviceaccounts", "persistentvolumeclaims", "pods", "limitranges", "resourcequotas",
-	"deployments.apps", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "jobs.batch", "cronjobs.batch",
-	"roles.rbac.authorization.k8s.io", "rolebindings.rbac.authorization.k8s.io", "ingresses.networking.k8s.io",
-	"networkpolicies.networking.k8s.io", "horizontalpodautoscalers.autoscaling", "poddisruptionbudgets.policy",
+// manifestReads are what removing any manifest reads besides its objects.
+var manifestReads = []policies.Read{
+	{Resource: crds}, {Resource: "validatingwebhookconfigurations"}, {Resource: "mutatingwebhookconfigurations"}, {Resource: "apiservices"},
+	{Resource: fluxKustomizations}, {Resource: fluxHelmReleases}, {Resource: argoApplications},
 }
 
 // reads returns what the manifest needs in all namespaces, besides what the steps of its outline show.
 func (m *manifest) reads(outline []step.Step) []policies.Read {
-	reads := slices.Clone(removalReads)
+	reads := slices.Clone(manifestReads)
 	remove := func(resources ...string) {
 		for _, resource := range resources {
 			reads = append(reads, policies.Read{Resource: resource, Delete: true})
@@ -38,7 +37,7 @@ func (m *manifest) reads(outline []step.Step) []policies.Read {
 				}
 			}
 			switch {
-			case !slices.Contains(surelyNamespaced, resource):
+			case names.ScopeOf(resource) != names.Namespaced:
 				remove(resource)
 				for _, owned := range append([]string{"namespaces"}, s.Owns...) {
 					reads = append(reads, policies.Read{Resource: owned})

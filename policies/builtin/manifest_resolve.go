@@ -55,7 +55,7 @@ func (m *manifest) resolve(ctx context.Context, env policies.Env) (policies.Reso
 	if err := on.checkOwnerKind(); err != nil {
 		return policies.Resolution{}, err
 	}
-	plan, err := m.removal.plan(ctx, member, catalog, installation, env.Now)
+	plan, err := m.removal.plan(ctx, member, catalog, installation, member.Earliest(env.Now))
 	if err != nil {
 		return policies.Resolution{}, err
 	}
@@ -165,7 +165,7 @@ func (m *manifest) outline() []step.Step {
 	on := &manifestOnMember{manifest: m}
 	guess := func(id identity) *uninstall.Object {
 		o := &uninstall.Object{Resource: guessResource(id), Namespace: id.Namespace, Name: id.Name}
-		if o.Namespace == "" && slices.Contains(surelyNamespaced, o.Resource.String()) {
+		if o.Namespace == "" && names.ScopeOf(o.Resource.String()) == names.Namespaced {
 			o.Namespace = m.namespace
 		}
 		on.objects = append(on.objects, o)

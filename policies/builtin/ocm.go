@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -52,21 +51,6 @@ func ocmUnjoin() policies.Definition {
 			}, nil
 		},
 	}
-}
-
-func clusterNameParameter(what string) policies.Parameter {
-	return policies.Parameter{Name: "clusterName", Description: what + "; the member's name by default", Type: policies.Name, Optional: true}
-}
-
-// clusterName returns the name that was set, or else the member's without its namespace or its file's extension.
-func clusterName(set string, member policies.Member) string {
-	name := path.Base(member.Name)
-	// Only these: a context named after a host must not pass for the cluster that has its first label.
-	extensions := []string{".yaml", ".yml", ".json", ".kubeconfig", ".config", ".conf"}
-	for member.Record == nil && slices.Contains(extensions, strings.ToLower(path.Ext(name))) {
-		name = strings.TrimSuffix(name, path.Ext(name))
-	}
-	return cmp.Or(set, name)
 }
 
 // ocm unjoins one cluster name.
@@ -156,9 +140,9 @@ func (u *ocm) explain(absent bool, others []klusterlet) (r policies.Resolution) 
 		r.Reason, r.Message = "not-joined", "There is no Klusterlet."
 	case len(u.klusterlets) == 0:
 		r.Reason = "other-cluster-name"
-		r.Message = fmt.Sprintf("No Klusterlet has the cluster name %q: set clusterName to remove %s.", u.clusterName, enumerate(names))
+		r.Message = fmt.Sprintf("No Klusterlet has the cluster name %q: set clusterName to remove %s.", u.clusterName, prose.List(names))
 	case u.purgeOperator:
-		r.Notes = []string{"The operator stays for Klusterlet " + enumerate(names) + "."}
+		r.Notes = []string{"The operator stays for Klusterlet " + prose.List(names) + "."}
 	}
 	return r
 }

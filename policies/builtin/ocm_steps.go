@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -55,7 +56,7 @@ func (u *ocm) steps() []step.Step {
 				named("clusterrolebindings", "", name), named("clusterroles", "", name), named(crds, "", ocmKlusterlets.String()),
 			},
 			Unless: []step.Guard{{Exists: anyKlusterlet, Then: step.Skip}},
-			Owns:   workloadOwns,
+			Owns:   uninstall.WorkloadOwns,
 		})
 	}
 	return actingSteps(steps...)

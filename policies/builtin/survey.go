@@ -8,7 +8,6 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // kubernetesNamespaces is the prefix that Kubernetes reserves for its own.
@@ -43,9 +42,4 @@ func listEach(ctx context.Context, member *kube.Reader, queries ...kube.Query) (
 		})
 	}
 	return lists, group.Wait()
-}
-
-// targetOf returns a target, still without a filter, for a resource that the cluster serves.
-func targetOf(r kube.Resource) step.Target {
-	return step.Target{Resource: r.GroupResource().String(), Version: r.Version, Kind: r.Kind}
 }

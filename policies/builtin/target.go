@@ -7,13 +7,20 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
-	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-const crds = "customresourcedefinitions"
+const (
+	crds               = "customresourcedefinitions"
+	apiServices        = "apiservices"
+	validatingWebhooks = "validatingwebhookconfigurations"
+	mutatingWebhooks   = "mutatingwebhookconfigurations"
+)
 
-var workloadOwns = uninstall.WorkloadOwns
+// targetOf returns a target, still without a filter, for a resource that the cluster serves.
+func targetOf(r kube.Resource) step.Target {
+	return step.Target{Resource: r.GroupResource().String(), Version: r.Version, Kind: r.Kind}
+}
 
 // resourceOf is the reverse of targetOf.
 func resourceOf(t step.Target) kube.Resource {
@@ -93,4 +100,18 @@ func actingSteps(steps ...step.Step) []step.Step {
 // validated checks steps that hold names from a cluster.
 func validated(r policies.Resolution) (policies.Resolution, error) {
 	return r, step.Validate(r.Steps, field.NewPath("steps")).ToAggregate()
+}
+
+func remaindersOf(targets []step.Target, on step.Side, reason string) (remainders []step.Remainder) {
+	for _, target := range targets {
+		remainders = append(remainders, step.Remainder{Objects: target, On: on, Reason: reason})
+	}
+	return remainders
+}
+
+func removalsOf(targets []step.Target, on step.Side) (removals []step.Removal) {
+	for _, target := range targets {
+		removals = append(removals, step.Removal{Objects: target, On: on})
+	}
+	return removals
 }

@@ -22,8 +22,9 @@ func trialDecommission() policies.Definition {
 				Description: "what to do with a PersistentVolume whose reclaim policy is Retain; its disk always stays"},
 			policies.Parameter{Name: "exceptNamespaces", Type: policies.List, Optional: true, Check: policies.CheckNamespaces,
 				Description: "namespaces or patterns to leave, besides those of Kubernetes and the platforms"},
-			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkExceptResources,
+			policies.Parameter{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkEach(checkExceptResource),
 				Description: "resources, API groups or patterns to leave in the namespace default"},
+			gitOpsParameter,
 		),
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {
 			if values["record"] == "delete" && values["exceptNamespaces"]+values["exceptResources"] != "" {
@@ -32,6 +33,7 @@ func trialDecommission() policies.Definition {
 			}
 			typical := newTrial(values)
 			typical.flux = &flux{kinds: fluxTypicalKinds, hasInstance: true}
+			typical.argo.namespaces = []string{"argocd"}
 			typical.inDefault = []step.Target{{Resource: "deployments"}, {Resource: "configmaps"}}
 			typical.extensions = trialExtensions{apiServices: []string{"v1.example.com"}, validating: []string{"example"}, mutating: []string{"example"}}
 			return policies.Rules{
@@ -60,6 +62,7 @@ type trial struct {
 	except exceptions
 
 	flux *flux
+	argo argoCD
 	// inDefault has the resources of which the user has objects in the namespace default.
 	inDefault []step.Target
 	// balancerOwners are the objects that own the user's LoadBalancer Services.

@@ -14,12 +14,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-const (
-	apiServices        = "apiservices"
-	validatingWebhooks = "validatingwebhookconfigurations"
-	mutatingWebhooks   = "mutatingwebhookconfigurations"
-)
-
 // trialExtensions are the names of the objects that make the API server call a Service of the user's. Left without
 // their backends, they would keep every namespace from going.
 type trialExtensions struct {

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -35,10 +36,15 @@ func (t *trial) steps(record *step.Target) []step.Step {
 		}
 	}
 	custom, workloads, rest := t.emptyDefault()
-	return actingSteps(slices.Concat(
-		t.flux.off(t.spared()), btp, t.removeBalancers(), []step.Step{custom}, t.removeExtensions(),
-		[]step.Step{workloads, rest, t.namespaces(false), t.namespaces(true), t.volumes(), t.reportMarks(), t.record(record)},
-	)...)
+	steps := slices.Concat(
+		t.stopArgoCD(), t.flux.off(t.spared()), btp, t.removeBalancers(), []step.Step{custom}, t.removeExtensions(),
+		[]step.Step{workloads, rest, t.namespaces(false), t.namespaces(true)},
+	)
+	// A guard counts only where its step has targets, so each step after the one that stops Argo CD has these.
+	for i := 1; i < len(steps); i++ {
+		steps[i].Unless = slices.Concat(steps[i].Unless, t.argo.stopped())
+	}
+	return actingSteps(append(steps, t.volumes(), t.reportMarks(), t.record(record))...)
 }
 
 // spared selects the namespaces that somebody asked to leave, and whose contents the executor does not keep by itself.
@@ -115,7 +121,7 @@ func (t *trial) removeBalancers() []step.Step {
 	for _, target := range t.balancerOwners {
 		owners.Delete = append(owners.Delete, t.ofUser(target))
 	}
-	owners.Owns, owners.Spares = append([]string{"services"}, workloadOwns...), t.except.in(metav1.NamespaceDefault)
+	owners.Owns, owners.Spares = append([]string{"services"}, uninstall.WorkloadOwns...), t.except.in(metav1.NamespaceDefault)
 
 	balancers := step.Step{
 		Name: "load-balancers",

@@ -37,6 +37,12 @@ func (t *trial) survey(ctx context.Context, member *kube.Reader, now time.Time) 
 	if err := s.refuseKeptFlux(); err != nil {
 		return err
 	}
+	s.findArgoCD()
+	if s.values["gitops"] == "block" {
+		if err := s.refuseGitOps(); err != nil {
+			return err
+		}
+	}
 	if err := s.findExtensions(ctx, member); err != nil {
 		return err
 	}
@@ -106,6 +112,23 @@ func (s *trialSurvey) sortNamespaces() {
 // empties reports whether a namespace is the user's, and not spared.
 func (s *trialSurvey) empties(namespace string) bool {
 	return namespace != "" && !step.MatchAny(s.exempt, namespace) && !slices.Contains(s.marked, namespace)
+}
+
+// removes reports whether the policy deletes an object, by itself or with its namespace.
+func (s *trialSurvey) removes(o *kube.Object) bool {
+	switch {
+	case s.isKept(o):
+		return false
+	case o.Resource.Is(kube.Namespaces):
+		return o.Name != metav1.NamespaceDefault && s.empties(o.Name)
+	case o.Namespace == metav1.NamespaceDefault:
+		return s.empties(o.Namespace) && !isPlatforms(o) && !s.except.cover(o.Resource.GroupResource()) &&
+			!step.MatchAny(defaultFixtures[o.Resource.String()], o.Name)
+	case o.Resource.Group == btpGroup: // also in the platforms' namespaces
+		return !slices.Contains(s.marked, o.Namespace) && !step.MatchAny(s.values.List("exceptNamespaces"), o.Namespace)
+	default:
+		return s.empties(o.Namespace)
+	}
 }
 
 func (s *trialSurvey) isKept(o *kube.Object) bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -21,9 +22,9 @@ func ttlObjects() policies.Definition {
 		Name:    "ttl-objects",
 		Summary: "Delete objects that are past " + expiresKey + ", or past kube-janitor's or Kyverno's TTL marks",
 		Parameters: []policies.Parameter{
-			{Name: "resources", Type: policies.List, Optional: true, Check: checkResources,
+			{Name: "resources", Type: policies.List, Optional: true, Check: checkEach(step.CheckResource),
 				Description: "look only at these resources; without it, at all"},
-			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkExceptResources,
+			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkEach(checkExceptResource),
 				Description: "resources, API groups or patterns to leave out"},
 			{Name: "namespaces", Type: policies.List, Optional: true, Check: policies.CheckNamespaces,
 				Description: "look only at these namespaces or patterns, and what is in them"},
@@ -115,7 +116,7 @@ func (t *ttl) resolve(ctx context.Context, env policies.Env) (policies.Resolutio
 		resolution.Notes = append(resolution.Notes, name+" is not served")
 	}
 	for _, mistake := range slices.Sorted(maps.Keys(scan.misplaced)) {
-		resolution.Notes = append(resolution.Notes, mistake+", so it does not expire "+enumerate(scan.misplaced[mistake]))
+		resolution.Notes = append(resolution.Notes, mistake+", so it does not expire "+prose.List(scan.misplaced[mistake]))
 	}
 	return resolution, nil
 }

@@ -18,7 +18,7 @@ func vendorCleanup() policies.Definition {
 		Parameters: []policies.Parameter{
 			{Name: "domain", Type: policies.List, Check: checkDomains,
 				Description: "the product's domains, such as acme.io; each covers its subdomains"},
-			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkExceptResources,
+			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkEach(checkExceptResource),
 				Description: "resources, API groups or patterns to leave out, with their CRDs"},
 		},
 		Build: func(values policies.Values, _ string) (policies.Rules, error) {

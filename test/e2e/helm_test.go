@@ -150,7 +150,7 @@ func TestHelmUninstallLeavesWhatHelmLeavesUnlessItIsIncluded(t *testing.T) {
 	chart := writeChart(t, "shop", helmSettings+helmHook("ConfigMap", "migration", "pre-install", 0, "")+
 		"---\n{apiVersion: v1, kind: Secret, metadata: {name: licence, annotations: {helm.sh/resource-policy: keep}}}\n"+
 		"---\n{apiVersion: v1, kind: Secret, metadata: {name: moved}}\n"+
-		strings.NewReplacer("Deployment", "StatefulSet", "{name: operator}", "{name: db}").Replace(manifestOperator), manifestGadgetCRD)
+		statefulSet("name: db", "data"), manifestGadgetCRD)
 	helm.install("web", chart)
 	m.Apply("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-0}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 	m.Patch("secrets", "default/moved", `{"metadata":{"annotations":{"meta.helm.sh/release-name":"other"}}}`)

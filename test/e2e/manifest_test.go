@@ -40,6 +40,16 @@ spec:
 
 var manifestGadgetCRD = sandbox.CRD{Name: manifestGadgets, Kind: "Gadget"}.YAML()
 
+// statefulSet returns a StatefulSet with these claim templates.
+func statefulSet(metadata string, templates ...string) string {
+	var claims strings.Builder
+	for _, name := range templates {
+		fmt.Fprintf(&claims, "{metadata: {name: %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}},", name)
+	}
+	return strings.NewReplacer("Deployment", "StatefulSet", "{name: operator}", "{"+metadata+"}").Replace(manifestOperator) +
+		"  volumeClaimTemplates: [" + claims.String() + "]\n"
+}
+
 func (f *fixture) uninstallManifest(text string, flags ...string) teardown {
 	return f.teardown("manifest-uninstall", append([]string{"--set", "manifest=" + f.cli.WriteFile("manifest.yaml", text)}, flags...)...)
 }
@@ -299,14 +309,18 @@ func TestManifestUninstallTellsItsStatefulSetsClaimsFromThoseWithSimilarNames(t 
 	f := newFixture(t, 1)
 	m := f.member
 	var manifest strings.Builder
-	claims := map[string]string{"own": "data-db-0", "backups": "nightly-db-backup", "elsewhere": "data-db-0"}
+	claims := map[string]string{
+		"own": "data-db-0", "backups": "nightly-db-backup", "elsewhere": "data-db-0",
+		"stateless": "data-db-0", "gone": "data-db-0", "neighbour": "data-other-db-0",
+	}
 	for namespace := range claims {
 		fmt.Fprintf(&manifest, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", namespace)
 	}
-	for _, namespace := range []string{"own", "backups"} {
-		manifest.WriteString(strings.NewReplacer("Deployment", "StatefulSet", "{name: operator}", "{name: db, namespace: "+namespace+"}").Replace(manifestOperator))
-	}
+	manifest.WriteString(statefulSet("name: db, namespace: own", "data") + statefulSet("name: db, namespace: backups", "data") +
+		statefulSet("name: db, namespace: stateless"))
 	m.Apply(manifest.String())
+	// These two have been deleted already.
+	manifest.WriteString(statefulSet("name: db, namespace: gone", "data") + statefulSet("name: db, namespace: neighbour", "data"))
 	for namespace, name := range claims {
 		m.Applyf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: %s},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, namespace, name)
@@ -315,8 +329,9 @@ func TestManifestUninstallTellsItsStatefulSetsClaimsFromThoseWithSimilarNames(t 
 
 	f.uninstallManifest(manifest.String()).ends(result.Kept)
 
-	assert.Equal(t, []string{"backups/nightly-db-backup", "elsewhere/data-db-0"}, m.Keys("persistentvolumeclaims"))
-	assert.True(t, m.Gone("namespaces", "own"))
+	assert.Equal(t, []string{"backups/nightly-db-backup", "elsewhere/data-db-0", "neighbour/data-other-db-0", "stateless/data-db-0"},
+		m.Keys("persistentvolumeclaims"))
+	assert.True(t, m.Gone("namespaces", "own") && m.Gone("namespaces", "gone"))
 }
 
 // helm/helm#12048

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/builtin"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
@@ -142,6 +143,29 @@ func TestEveryBuiltInWorksUnderItsPrintedRoles(t *testing.T) {
 			assert.Empty(t, f.sweepsUnderPrintedRoles(result.Deleted, policy, "--set", "workloads=delete").Leftovers)
 			assert.True(t, m.Gone("namespaces", "karmada-cluster"))
 		},
+		"helm-uninstall": func(t *testing.T, policy string) {
+			f := newFixture(t, 1)
+			m, helm := f.member, newHelm(t, f.member)
+			// The hook's Role grants a right that the printed role does not have.
+			const hookRights = `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: hook, annotations: {helm.sh/hook: pre-delete}},
+ rules: [{apiGroups: [""], resources: [configmaps], verbs: [update]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: hook, annotations: {helm.sh/hook: pre-delete, helm.sh/hook-weight: "1"}},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hook}, subjects: [{kind: ServiceAccount, name: default}]}
+`
+			helm.install("plain", writeChart(t, "plain", helmSettings+helmHook("ConfigMap", "skipped", "pre-delete", 0, ""), ""))
+			helm.install("web", writeChart(t, "shop", helmSettings+manifestOperator+manifestService+hookRights+
+				helmHook("ConfigMap", "notice", "post-delete", 0, "hook-succeeded"), manifestGadgetCRD))
+			m.StartControllers()
+			withoutHooks := f.run("policy", "show", policy, "--role", "member", "-o", "json", "--set", "release=plain", "--set", "hooks=skip")
+			assert.NotRegexp(t, `"(create|bind|escalate)"`, withoutHooks.exits(0).Stdout)
+			f.sweepsUnderPrintedRoles(result.Deleted, policy, "--set", "release=plain", "--set", "hooks=skip")
+			f.sweepsUnderPrintedRoles(result.Deleted, policy, "--set", "release=web", "--set", "include=crds,hooks")
+			assertWritesInOrder(t, m.Audit().By("fleetsweep"), "create roles default/hook", "create rolebindings default/hook",
+				"delete deployments default/operator", "create configmaps default/notice")
+			assert.Empty(t, slices.Concat(helm.releases(), m.Keys(sandbox.CRDs), m.Keys("deployments")))
+		},
 		"manifest-uninstall": func(t *testing.T, policy string) {
 			f := newFixture(t, 1)
 			m := f.member
@@ -156,7 +180,9 @@ func TestEveryBuiltInWorksUnderItsPrintedRoles(t *testing.T) {
 			assert.Empty(t, slices.Concat(m.Keys(sandbox.CRDs), m.Keys("deployments")))
 		},
 	}
-	for policy, scene := range scenes {
+	for _, d := range builtin.Catalog().Definitions() {
+		policy, scene := d.Name, scenes[d.Name]
+		require.NotNil(t, scene, "%s has no scene", policy)
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()
 			scene(t, policy)

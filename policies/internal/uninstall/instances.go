@@ -63,21 +63,17 @@ func (p *planner) findInstances(ctx context.Context) error {
 // takeInstances deals with the instances that would outlive the installation. It returns a refusal if any would lose
 // its CRD, or the controller of its finalizers, and the user has not allowed that.
 func (p *planner) takeInstances() *policies.Refusal {
-	listed := map[types.UID]bool{}
-	for _, o := range p.Objects {
-		if o.Live != nil {
-			listed[o.Live.UID] = true
-		}
-	}
+	listed := uidsOf(p.Objects)
 	if p.Instances == DeleteInstances {
 		p.adoptInstances(listed)
 	}
 	var foreign, stranded []string
 	for _, d := range p.definitions {
+		crdStays := p.stays(d.crd)
 		for _, o := range where(d.instances, func(o *kube.Object) bool { return !p.going[o.UID] }) {
 			kept, held := listed[o.UID] || p.isMarked(o), controllerFinalizers(o)
 			switch {
-			case p.Instances != KeepInstances && !kept && (len(held) > 0 || !p.stays(d.crd)):
+			case p.Instances != KeepInstances && !kept && (len(held) > 0 || !crdStays):
 				foreign = append(foreign, Found(o).String())
 			case p.Instances != KeepInstances && len(held) > 0 && p.losesController():
 				stranded = append(stranded, fmt.Sprintf("%s (%s)", Found(o), strings.Join(held, ", ")))

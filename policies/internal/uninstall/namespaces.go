@@ -1,13 +1,9 @@
 package uninstall
 
 import (
-	"cmp"
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,41 +12,9 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 )
 
-// Claims returns the claims that the installation's StatefulSets have made, but for those of a set that the caller
-// keeps. They have no owner, and outlive their set.
-func (in *Installation) Claims() []*Object {
-	return where(in.claims, func(claim *Object) bool { return claim.madeBy.Keep == "" && !claim.madeBy.Unlisted })
-}
-
-// findClaims knows a StatefulSet's claims by their names, TEMPLATE-SET-ORDINAL.
-func (in *Installation) findClaims(all []*kube.Object) error {
-	for _, set := range in.of(statefulSets) {
-		var templates []string
-		if set.Live != nil && set.Live.HasBody() {
-			body, err := kube.Decode[appsv1.StatefulSet](set.Live)
-			if err != nil {
-				return err
-			}
-			for _, template := range body.Spec.VolumeClaimTemplates {
-				templates = append(templates, regexp.QuoteMeta(template.Name))
-			}
-		}
-		name, err := regexp.Compile("^(" + cmp.Or(strings.Join(templates, "|"), ".+") + ")-" + regexp.QuoteMeta(set.Name) + `-\d+$`)
-		if err != nil {
-			return err
-		}
-		for _, claim := range all {
-			if claim.Namespace == set.Namespace && len(claim.OwnerReferences) == 0 && name.MatchString(claim.Name) {
-				in.claims = append(in.claims, &Object{Resource: claims, ObjectRef: Found(claim).ObjectRef, Live: claim, madeBy: set})
-			}
-		}
-	}
-	return nil
-}
-
-// judgeNamespaces keeps each namespace that holds anything of somebody else's. In the others, it notes what the
+// keepSharedNamespaces keeps each namespace that holds anything of somebody else's. In the others, it notes what the
 // installation has made for itself.
-func (p *planner) judgeNamespaces(ctx context.Context) error {
+func (p *planner) keepSharedNamespaces(ctx context.Context) error {
 	namespaces := where(p.of(kube.Namespaces), p.goes)
 	if len(namespaces) == 0 {
 		return nil
@@ -60,12 +24,7 @@ func (p *planner) judgeNamespaces(ctx context.Context) error {
 		return err
 	}
 	// A listed object with a keep mark is no tenant. It blocks its namespace, as it would block any other delete.
-	listed := map[types.UID]bool{}
-	for _, o := range p.Objects {
-		if o.Live != nil && o.Keep == "" {
-			listed[o.Live.UID] = true
-		}
-	}
+	listed := uidsOf(where(p.Objects, func(o *Object) bool { return o.Keep == "" }))
 	for _, namespace := range namespaces {
 		var tenants []string
 		var own []*Object

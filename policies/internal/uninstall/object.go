@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -90,6 +91,17 @@ func where[T any](all []T, holds func(T) bool) (some []T) {
 		}
 	}
 	return some
+}
+
+// uidsOf returns the UIDs of the objects that are there.
+func uidsOf(objects []*Object) map[types.UID]bool {
+	uids := map[types.UID]bool{}
+	for _, o := range objects {
+		if o.Live != nil {
+			uids[o.Live.UID] = true
+		}
+	}
+	return uids
 }
 
 func (in *Installation) of(resource kube.Resource) []*Object {

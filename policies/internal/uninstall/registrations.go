@@ -108,11 +108,8 @@ func (r *registration) coversOnly(groups []string) bool {
 // adoptRegistrations takes in the webhooks and APIServices that the installation has registered for itself: those
 // served by its Services, and those in its namespaces that review nothing but its own kinds.
 func (p *planner) adoptRegistrations() {
-	listed, ownServices, homes := map[types.UID]bool{}, map[types.NamespacedName]bool{}, map[string]bool{}
+	listed, ownServices, homes := uidsOf(p.Objects), map[types.NamespacedName]bool{}, map[string]bool{}
 	for _, o := range p.Objects {
-		if o.Live != nil {
-			listed[o.Live.UID] = true
-		}
 		switch {
 		case o.Resource.Is(services):
 			ownServices[types.NamespacedName{Namespace: o.Namespace, Name: o.Name}] = !p.stays(o)

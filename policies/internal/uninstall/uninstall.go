@@ -100,7 +100,7 @@ func (in *Installation) Plan(ctx context.Context, options Options, now time.Time
 	} else if refusal != nil {
 		return Plan{}, refusal
 	}
-	if err := p.judgeNamespaces(ctx); err != nil {
+	if err := p.keepSharedNamespaces(ctx); err != nil {
 		return Plan{}, err
 	}
 	early, err := p.earlyGroups(ctx)

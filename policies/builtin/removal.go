@@ -15,10 +15,7 @@ var removalParameters = []policies.Parameter{
 		Name: "instances", Description: "whether other instances of its CRDs block, are deleted, or are kept with their CRDs",
 		OneOf: []string{string(uninstall.BlockOnInstances), string(uninstall.DeleteInstances), string(uninstall.KeepInstances)}, Default: "block",
 	},
-	{
-		Name: "gitops", Description: "whether objects that Flux or Argo CD manage block, or are deleted all the same",
-		OneOf: []string{"block", "ignore"}, Default: "block",
-	},
+	gitOpsParameter,
 	{
 		Name: "finalizers", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 		Description: "what --force may remove; by default, the finalizers in the domains of its CRDs",
@@ -27,12 +24,6 @@ var removalParameters = []policies.Parameter{
 		Name: "webhooks", Type: policies.List, Optional: true, Check: policies.CheckPatterns,
 		Description: "the dead webhooks that --force may bypass, besides its own",
 	},
-}
-
-// removalReads are what removing an installation reads besides its objects.
-var removalReads = []policies.Read{
-	{Resource: crds}, {Resource: "validatingwebhookconfigurations"}, {Resource: "mutatingwebhookconfigurations"}, {Resource: "apiservices"},
-	{Resource: fluxKustomizations}, {Resource: fluxHelmReleases}, {Resource: argoApplications},
 }
 
 // removal holds the values of removalParameters.

@@ -10,13 +10,24 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/internal/prose"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 const (
-	argoApplications = "applications.argoproj.io"
-	gitOpsAdvice     = "take it out of Git or suspend what applies it, or set gitops=ignore"
+	argoApplications = "applications." + argoGroup
+	// argoTrackingKey and argoInstanceKey name the Application that applied an object. By default, Argo CD 2 uses instanceLabel.
+	argoTrackingKey = "argocd.argoproj.io/tracking-id"
+	argoInstanceKey = "argocd.argoproj.io/instance"
+	instanceLabel   = "app.kubernetes.io/instance"
+
+	gitOpsAdvice = "take it out of Git or suspend what applies it, or set gitops=ignore"
 )
+
+var gitOpsParameter = policies.Parameter{
+	Name: "gitops", OneOf: []string{"block", "ignore"}, Default: "block",
+	Description: "whether objects that Flux or Argo CD would put back block the member, or are deleted all the same",
+}
 
 // gitOpsManager is a kind that applies objects, and labels them with its name.
 type gitOpsManager struct {
@@ -29,10 +40,10 @@ var (
 	gitOpsManagers = []gitOpsManager{
 		{step.Target{Resource: fluxKustomizations}, fluxKustomizedBy, "kustomize.toolkit.fluxcd.io/namespace"},
 		{step.Target{Resource: fluxHelmReleases}, fluxReleasedBy, "helm.toolkit.fluxcd.io/namespace"},
-		{step.Target{Resource: argoApplications}, "app.kubernetes.io/instance", ""},
+		{step.Target{Resource: argoApplications}, instanceLabel, ""},
 	}
 	// gitOpsMarks show by themselves that an object is managed, perhaps from another cluster.
-	gitOpsMarks = []string{fluxKustomizedBy, fluxReleasedBy, "argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}
+	gitOpsMarks = []string{fluxKustomizedBy, fluxReleasedBy, argoTrackingKey, argoInstanceKey}
 )
 
 // gitOpsManagersOn returns the managers that a member serves, and that can therefore be asked.
@@ -80,7 +91,7 @@ func guardAgainstGitOps(s *step.Step, managers []gitOpsManager) {
 func refuseGitOps(ctx context.Context, member *kube.Reader, managers []gitOpsManager, objects []*kube.Object, now time.Time) error {
 	var managed []string
 	marks := unverifiableMarks(managers)
-	objects = slices.DeleteFunc(objects, func(o *kube.Object) bool { return step.KeptBy(o, step.DefaultKeepMarks(), now) != "" })
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return step.KeptBy(o, step.DefaultKeepMarks(), now) != "" })
 	for _, o := range objects {
 		if mark := step.KeptBy(o, marks, now); mark != "" {
 			managed = append(managed, fmt.Sprintf("%s (%s: %s)", identityOf(o), mark, cmp.Or(o.Labels[mark], o.Annotations[mark])))
@@ -96,7 +107,7 @@ func refuseGitOps(ctx context.Context, member *kube.Reader, managers []gitOpsMan
 	if len(managed) == 0 {
 		return nil
 	}
-	return &policies.Refusal{Reason: "gitops-managed", Message: "Flux or Argo CD would put back " + enumerate(managed) + ": " + gitOpsAdvice + "."}
+	return &policies.Refusal{Reason: "gitops-managed", Message: "Flux or Argo CD would put back " + prose.List(managed) + ": " + gitOpsAdvice + "."}
 }
 
 // applied names the objects that one of the manager's instances would put back.
