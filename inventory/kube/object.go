@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"path"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -66,6 +67,8 @@ type Object struct {
 	body    []byte
 	// edited says that the metadata in the body is out of date.
 	edited bool
+	// NoConversionWebhook is set for a CRD whose metadata was listed, and shows that it has none.
+	NoConversionWebhook bool
 }
 
 // ParseObject reads a whole object of a resource from JSON.
@@ -96,6 +99,20 @@ func (o *Object) setMetadata(metadata *metav1.ObjectMeta) {
 			return
 		}
 	}
+}
+
+// lacksConversionWebhook reports whether a CRD's fields are tracked, and no manager has set its conversion webhook.
+func lacksConversionWebhook(crd *metav1.ObjectMeta) (tracked bool) {
+	for _, entry := range crd.ManagedFields {
+		if entry.FieldsV1 == nil || entry.Subresource != "" {
+			continue
+		}
+		if strings.Contains(entry.FieldsV1.GetRawString(), `"f:webhook`) {
+			return false
+		}
+		tracked = true
+	}
+	return tracked
 }
 
 // wholeObject is an Object that keeps its body when it is decoded.

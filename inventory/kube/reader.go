@@ -158,7 +158,7 @@ func (r *Reader) readMetadataPage(ctx context.Context, req *request, meter *list
 	err := r.cluster.do(ctx, req)
 	p := page{kind: wire.Kind, ListMeta: wire.ListMeta, items: make([]*Object, len(wire.Items))}
 	for i := range wire.Items {
-		p.items[i] = &Object{}
+		p.items[i] = &Object{NoConversionWebhook: req.resource.Is(CRDs) && lacksConversionWebhook(&wire.Items[i].ObjectMeta)}
 		p.items[i].setMetadata(&wire.Items[i].ObjectMeta)
 	}
 	return p, err

@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +54,40 @@ spec: {group: metrics.k8s.io, version: v1beta1, groupPriorityMinimum: 100, versi
 
 	s.sweep("\n- {name: a, delete: [" + service("hook") + ", " + hook + "]}").ends(result.Deleted)
 	s.sweep("\n- {name: a, delete: [" + service("missing") + "]}\n- {name: b, delete: [{resource: crd, names: [" + ruleWidgets + "]}]}").ends(result.Deleted)
+}
+
+func TestImpactAConversionWebhookStaysWhileAnOlderVersionIsStored(t *testing.T) {
+	t.Parallel()
+	s := ruleScene{newFixture(t, 1)}
+	s.member.Install(ruleWidgetCRD, sandbox.CRD{Name: ruleOrders, Kind: "Order"})
+	s.add("Service", "default/missing", "", "spec: {ports: [{port: 443}]}")
+	s.add("ConfigMap", "default/settings", "")
+	s.member.Patch(sandbox.CRDs, ruleWidgets, `{"spec": {"conversion": `+ruleDeadConversion+`, "versions": [
+		{"name": "v1", "served": false, "storage": false, "schema": {"openAPIV3Schema": {"type": "object"}}},
+		{"name": "v2", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`)
+	var metadataLists, otherBodies atomic.Int32
+	s.intercept(func(x *sandbox.Exchange) {
+		switch selector := x.Request.URL.Query().Get("fieldSelector"); {
+		case !x.Is("list", sandbox.CRDs):
+		case strings.Contains(x.Request.Header.Get("Accept"), "PartialObjectMetadata"):
+			metadataLists.Add(1)
+		case selector != "metadata.name="+ruleWidgets:
+			otherBodies.Add(1)
+		}
+	})
+	s.sweep("\n- {name: a, settle: 0s, delete: [{resource: cm, names: [settings]}]}").ends(result.Deleted)
+	assert.Zero(t, metadataLists.Load(), "no Service or Pod goes")
+
+	const deleteService = "\n- {name: a, settle: 0s, owns: [], delete: [{resource: services, names: [missing]}]}"
+	s.sweep(deleteService).ends(result.Blocked).because(result.CauseBackend, ruleWidgets)
+	s.member.Patch(sandbox.CRDs, ruleWidgets, `{"metadata": {"managedFields": [{}]}}`)
+	s.sweep(deleteService).ends(result.Blocked).because(result.CauseBackend, ruleWidgets)
+	require.True(t, s.member.Alive("services", "default/missing"))
+
+	s.member.Patch(sandbox.CRDs, ruleWidgets, `{"status": {"storedVersions": ["v2"]}}`, "status")
+	s.sweep(deleteService).ends(result.Deleted)
+	assert.True(t, s.member.Gone("services", "default/missing"))
+	assert.Zero(t, otherBodies.Load(), "a CRD without a webhook is not read whole")
 }
 
 func TestImpactWhatAKeptWorkloadNeedsIsKept(t *testing.T) {

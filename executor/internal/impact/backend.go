@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-api/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -104,28 +105,67 @@ func Registrations(view *snapshot.View, source snapshot.Source, catalog *kube.Ca
 	return append(all, conversions...), cmp.Or(err, conversionErr)
 }
 
-// ConversionWebhooks returns the CRDs that call a Service. CRDs are large, so it reads only those that serve more than
-// one version.
+// ConversionWebhooks returns the CRDs that call a Service. CRDs are large, so it reads the body only of those that serve
+// several versions, or whose metadata does not rule a webhook out.
 func ConversionWebhooks(view *snapshot.View, source snapshot.Source, catalog *kube.Catalog) (all []Registration, err error) {
+	candidates, hasCustom := sets.New[string](), false
 	for _, served := range catalog.Resources {
-		if !served.MultiVersion || served.IsBuiltIn() || !strings.Contains(served.Group, ".") {
+		if served.IsBuiltIn() || !strings.Contains(served.Group, ".") {
 			continue
 		}
-		list := view.ListIfAllowed(source, kube.Query{Resource: kube.CRDs, Name: served.String(), Body: true})
+		if hasCustom = true; served.MultiVersion {
+			candidates.Insert(served.String())
+		}
+	}
+	if !hasCustom {
+		return nil, nil
+	}
+	crds := view.ListIfAllowed(source, kube.Query{Resource: kube.CRDs})
+	for _, crd := range crds.Items {
+		if !crd.NoConversionWebhook {
+			candidates.Insert(crd.Name)
+		}
+	}
+	err = crds.Err
+	for _, name := range sets.List(candidates) {
+		list := view.ListIfAllowed(source, kube.Query{Resource: kube.CRDs, Name: name, Body: true})
 		err = cmp.Or(err, list.Err)
 		for _, o := range list.Items {
-			crd, decodeErr := kube.Decode[struct {
-				Spec struct {
-					Conversion apiextensionsv1.CustomResourceConversion `json:"conversion"`
-				} `json:"spec"`
-			}](o.Object)
+			crd, decodeErr := kube.Decode[conversion](o.Object)
 			err = cmp.Or(err, decodeErr)
-			if hook := crd.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil && hook.ClientConfig.Service != nil {
-				all = append(all, Registration{o, types.NamespacedName{Namespace: hook.ClientConfig.Service.Namespace, Name: hook.ClientConfig.Service.Name}})
+			if service := crd.service(); service != nil {
+				all = append(all, Registration{o, types.NamespacedName{Namespace: service.Namespace, Name: service.Name}})
 			}
 		}
 	}
 	return all, err
+}
+
+// conversion is as much of a CRD as says how its objects are converted.
+type conversion struct {
+	Spec struct {
+		Conversion apiextensionsv1.CustomResourceConversion `json:"conversion"`
+		Versions   []struct {
+			Name    string `json:"name"`
+			Served  bool   `json:"served"`
+			Storage bool   `json:"storage"`
+		} `json:"versions"`
+	} `json:"spec"`
+	Status apiextensionsv1.CustomResourceDefinitionStatus `json:"status"`
+}
+
+// service returns the Service that converts, or nil. None is called if only one version is served and stored.
+func (c *conversion) service() *apiextensionsv1.ServiceReference {
+	inUse := sets.New(c.Status.StoredVersions...)
+	for _, version := range c.Spec.Versions {
+		if version.Served || version.Storage {
+			inUse.Insert(version.Name)
+		}
+	}
+	if hook := c.Spec.Conversion.Webhook; len(inUse) > 1 && hook != nil && hook.ClientConfig != nil {
+		return hook.ClientConfig.Service
+	}
+	return nil
 }
 
 // Break is a registration that would lose its backend.
