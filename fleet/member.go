@@ -42,7 +42,7 @@ func (t *turn) load(ctx context.Context) (err error) {
 }
 
 func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, err error) {
-	i, listed := slices.BinarySearchFunc(s.listed, name, func(m inventory.Member, name string) int { return strings.Compare(m.Name, name) })
+	i, listed := s.find(name)
 	if err = inventory.ErrGone; listed {
 		entry, err = s.Inventory.Load(ctx, s.listed[i])
 	}
@@ -57,6 +57,11 @@ func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, e
 	}
 }
 
+// find returns the index of a member in the inventory as it was listed.
+func (s *sweep) find(name string) (_ int, listed bool) {
+	return slices.BinarySearchFunc(s.listed, name, func(m inventory.Member, name string) int { return strings.Compare(m.Name, name) })
+}
+
 // passOver says why a member is to be skipped, going by its entry in the inventory, or returns nil.
 func (s *sweep) passOver(m inventory.Member) *result.Stop {
 	if s.restoring != nil {
@@ -68,10 +73,37 @@ func (s *sweep) passOver(m inventory.Member) *result.Stop {
 	if m.Hub && !s.Options.IncludeHub {
 		return isHub()
 	}
-	if err := s.report.Selection.Fits(m, s.hubDate(s.now)); err != nil {
-		return notSelected(err)
+	if stop := s.deselected(func(selection inventory.Selection) error { return selection.Fits(m, s.hubDate(s.now)) }); stop != nil {
+		return stop
 	}
 	return s.ineligible(m, s.hubDate(s.now))
+}
+
+// deselected stops a member unless it fits both the report's selection and the latest one.
+func (s *sweep) deselected(fits func(inventory.Selection) error) *result.Stop {
+	if err := fits(s.report.Selection); err != nil {
+		return notSelected(err)
+	}
+	if s.Options.LatestSelection == nil {
+		return nil
+	}
+	latest := s.Options.LatestSelection()
+	if err := fits(latest); err != nil {
+		return notSelected(err)
+	}
+	// A misspelt name would expose the member that was meant.
+	for _, name := range latest.Exclude {
+		if _, listed := s.find(name); !listed && !slices.Contains(s.report.Selection.Exclude, name) {
+			return result.Stopf(result.Blocked, result.CauseNotSelected,
+				"%.100q has been excluded, but this run knows no member of that name; correct the name, and retry", name)
+		}
+	}
+	return nil
+}
+
+// deselectedGone is deselected for a member whose entry is gone.
+func (t *turn) deselectedGone() *result.Stop {
+	return t.deselected(func(selection inventory.Selection) error { return selection.FitsGone(t.record.Name, t.record.Labels) })
 }
 
 func (s *sweep) ineligible(m inventory.Member, now time.Time) *result.Stop {

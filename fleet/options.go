@@ -57,6 +57,8 @@ type Options struct {
 	// Exclude names members to leave out, in addition to those that the selection or the report excludes.
 	Exclude []string
 
+	// LatestSelection, if set, is asked whenever a member is checked. It takes members out of a run that is under way, and adds none.
+	LatestSelection func() inventory.Selection
 	// NoticeUntil, if set, gives the time until which Run only plans a member. Every retry of that report only plans it too.
 	NoticeUntil func(inventory.Member) time.Time
 

@@ -85,8 +85,8 @@ func (t *turn) take(ctx context.Context) error {
 	}
 	// What was begun is finished without the entry, unless the selection has been narrowed since.
 	if t.gone {
-		if err := t.report.Selection.FitsGone(t.record.Name, t.record.Labels); err != nil {
-			return notSelected(err)
+		if stop := t.deselectedGone(); stop != nil {
+			return stop
 		}
 	}
 

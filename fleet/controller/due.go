@@ -122,7 +122,7 @@ func continuing(run, last *v1.Run) *v1.Run {
 	return run
 }
 
-// isWithdrawn reports whether the Sweep no longer allows what the run does. Any other edit waits for the next run.
+// isWithdrawn reports whether the Sweep no longer allows what the run does.
 func isWithdrawn(sweep *v1.Sweep, run *v1.Run) bool {
 	spec := &sweep.Spec
 	return !sweep.DeletionTimestamp.IsZero() || spec.Suspend ||

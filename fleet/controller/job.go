@@ -41,7 +41,7 @@ func newJob(sweep *v1.Sweep, opts *Options) (_ *job, err error) {
 	spec := &sweep.Spec
 	j := &job{
 		inventory: inventory.Settings{From: spec.From, SecretSelector: spec.SecretSelector, SecretKey: spec.SecretKey, AllNamespaces: len(spec.InventoryNamespaces) > 0},
-		selection: inventory.Selection{Selector: spec.Selector, Names: spec.Clusters, All: spec.All, Exclude: spec.Exclude, OlderThan: spec.OlderThan},
+		selection: selectionOf(spec),
 		options: fleet.Options{
 			MaxClusters: int(spec.MaxClusters), MaxObjects: int(spec.MaxObjects), Timeout: spec.Timeout.Or(0), Wait: spec.Wait,
 			AllowEmpty: spec.Schedule != "", // On most nights, nothing may be due.
@@ -78,6 +78,10 @@ func newJob(sweep *v1.Sweep, opts *Options) (_ *job, err error) {
 		}
 	}
 	return j, nil
+}
+
+func selectionOf(spec *v1.SweepSpec) inventory.Selection {
+	return inventory.Selection{Selector: spec.Selector, Names: spec.Clusters, All: spec.All, Exclude: spec.Exclude, OlderThan: spec.OlderThan}
 }
 
 func inventoryNamespaces(spec *v1.SweepSpec, opts *Options) ([]string, error) {

@@ -199,7 +199,7 @@ func (r *reconciler) followRun(ctx context.Context, sweep *v1.Sweep, j *job, req
 	if x == nil {
 		return r.recoverRun(ctx, sweep, j, withdrawn)
 	}
-	if withdrawn {
+	if x.follow(&sweep.Spec); withdrawn {
 		x.stop()
 	}
 	sweep.Status.Progress = x.progress.read()

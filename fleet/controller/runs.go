@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	v1 "github.com/fleetsweep/fleetsweep/fleet/api/v1"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
 // shutdownRecordTimeout is how long a controller that is stopping may take to record the orphans of a run.
@@ -29,6 +31,17 @@ type execution struct {
 	stop     context.CancelFunc
 	progress progress
 	ended    atomic.Pointer[runResult]
+	// began is the spec with which it was started, and latest the one that the Sweep has now.
+	began  *v1.SweepSpec
+	latest atomic.Pointer[v1.SweepSpec]
+}
+
+// follow lets an edit take members out of the run. Which ones another inventory takes out is unknown, so that stops it.
+func (x *execution) follow(spec *v1.SweepSpec) {
+	x.latest.Store(spec.DeepCopy())
+	if spec.From != x.began.From || spec.SecretSelector != x.began.SecretSelector || !slices.Equal(spec.InventoryNamespaces, x.began.InventoryNamespaces) {
+		x.stop()
+	}
 }
 
 func (r *reconciler) folderOf(sweep *v1.Sweep) folder {
@@ -41,12 +54,13 @@ func (r *reconciler) launch(sweep *v1.Sweep, j *job) {
 	run := sweep.Status.CurrentRun
 	life := zerolog.Ctx(r.background.life).With().Str("sweep", sweep.Name).Int64("number", run.Number).Logger().WithContext(r.background.life)
 	ctx, stop := context.WithCancel(life)
-	x := &execution{report: run.Report, stop: stop, progress: progress{log: zerolog.Ctx(life)}}
+	x := &execution{report: run.Report, stop: stop, progress: progress{log: zerolog.Ctx(life)}, began: &sweep.Spec}
+	x.latest.Store(x.began)
 	r.executions[sweep.Name] = x
 
 	r.background.run(func() {
 		defer stop()
-		res := r.execute(ctx, sweep, j, &x.progress)
+		res := r.execute(ctx, sweep, j, x)
 		if life.Err() != nil {
 			r.recordBeforeShutdown(life, sweep)
 			return // The run stays the current one, for the next controller to finish.
@@ -63,11 +77,12 @@ func (r *reconciler) launch(sweep *v1.Sweep, j *job) {
 	})
 }
 
-func (r *reconciler) execute(ctx context.Context, sweep *v1.Sweep, j *job, progress *progress) *runResult {
+func (r *reconciler) execute(ctx context.Context, sweep *v1.Sweep, j *job, x *execution) *runResult {
 	run, reports, began := sweep.Status.CurrentRun, r.folderOf(sweep), time.Now()
 	members := loadSelected(ctx, reports, sweep)
 	options := j.options
-	options.Progress = progress.update
+	options.Progress = x.progress.update
+	options.LatestSelection = func() inventory.Selection { return selectionOf(x.latest.Load()) }
 	if notice := sweep.Spec.Notice.Or(0); notice > 0 {
 		options.NoticeUntil = members.noticeUntil(notice, began)
 	}
