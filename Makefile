@@ -40,12 +40,15 @@ lint: ## Run the linters
 generate: ## Rewrite the generated files
 	go generate ./...
 
+# Someone waits for these two, so all that they build is left unoptimized, but for the standard library.
+QUICK_BUILD = GOFLAGS="$$(go env GOFLAGS) '-gcflags=all=-N -l -dwarf=false' -gcflags=std=-dwarf=false '-ldflags=-s -w'"
+
 demo: ## Sweep a small fleet of real API servers
 	$(info Building the demo. The first time, this takes some minutes.)
-	@go run ./test/demo
+	@$(QUICK_BUILD) go run ./test/demo
 
 sandbox: ## Start that fleet and leave it up to play with
-	@go run ./test/demo -play
+	@$(QUICK_BUILD) go run ./test/demo -play
 
 bench: ## Time fleetsweep against its peers; ARGS=-h lists the workloads
 	@go run ./test/bench $(ARGS)

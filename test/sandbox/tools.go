@@ -51,8 +51,8 @@ var toolFolder = sync.OnceValues(func() (string, error) {
 	return b.dir, b.provide(allTools)
 })
 
-// UseQuickTools is for a program that someone waits for. Unless the named tools are at hand, it builds only those, and
-// without optimization: they compile in about half the time, and run more slowly. Call it before anything starts a server.
+// UseQuickTools is for a program that someone waits for. Unless the named tools are at hand, it builds only those, into
+// a folder of their own, since GOFLAGS may turn optimization off. Call it before anything starts a server.
 func UseQuickTools(t T, names ...string) {
 	t.Helper()
 	if os.Getenv(assetsVariable) != "" {
@@ -62,8 +62,8 @@ func UseQuickTools(t T, names ...string) {
 	Must(t, err)
 	needed := slices.DeleteFunc(slices.Clone(allTools), func(tool tool) bool { return !slices.Contains(names, tool.name) })
 	if len(b.missing(needed)) > 0 {
-		// The standard library keeps the default flags and cgo setting, so that it is compiled once for these and fleetsweep.
-		b.dir, b.env, b.flags = b.dir+"-quick", nil, append(b.flags, "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=")
+		// With the default cgo setting, the standard library is compiled once for these and fleetsweep.
+		b.dir, b.env = b.dir+"-quick", nil
 		Must(t, b.provide(needed))
 	}
 	Must(t, os.Setenv(assetsVariable, b.dir))
