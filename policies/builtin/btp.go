@@ -15,15 +15,16 @@ const (
 	btpFinalizer = btpGroup + "/sap-btp-finalizer"
 	btpWait      = 30 * time.Minute
 
+	btpSameNamespace = "object.metadata.namespace == other.metadata.namespace"
 	// btpBinds holds where the binding `other` points at the instance `object`, which may be in another namespace.
 	btpBinds = `object.metadata.namespace + "/" + object.metadata.name == ` +
 		`(other.spec.?serviceInstanceNamespace.orValue("") == "" ? other.metadata.namespace : other.spec.serviceInstanceNamespace)` +
 		` + "/" + other.spec.serviceInstanceName`
 	// btpWatches holds where the instance `other` takes parameters from the Secret `object`.
-	btpWatches = `object.metadata.namespace == other.metadata.namespace && has(object.metadata.annotations) && ` +
+	btpWatches = btpSameNamespace + ` && has(object.metadata.annotations) && ` +
 		`"` + btpGroup + `/watch-secret-" + other.metadata.uid in object.metadata.annotations`
 	// btpPrecedes holds where the binding `object` is one that rotation made for the binding `other`.
-	btpPrecedes = `object.metadata.namespace == other.metadata.namespace && ` +
+	btpPrecedes = btpSameNamespace + ` && ` +
 		`object.metadata.?ownerReferences.orValue([]).exists(o, o.uid == other.metadata.uid)`
 	// btpIsReference holds for an instance that only points at a shared one.
 	btpIsReference = `(object.?spec.servicePlanName.orValue("") == "reference-instance" || object.?spec.parameters.referenced_instance_id.hasValue())`
@@ -89,11 +90,11 @@ func btpSteps(spared []step.Target) []step.Step {
 		Exists: keptBindings, Match: btpPrecedes, Then: step.Keep,
 		Advice: "its credentials may still be in use: take the keep mark off that binding to have both deleted",
 	}, step.Guard{
-		Exists: keptBindings, Match: btpSecretOf("object") + " == " + btpSecretOf("other"), Then: step.Keep,
+		Exists: keptBindings, Match: btpSameNamespace + " && " + btpSecretOf("object") + " == " + btpSecretOf("other"), Then: step.Keep,
 		Advice: "the operator would delete that binding's Secret with it: take the keep mark off that binding to have both deleted",
 	})
 	bindings.Removes = []step.Removal{{
-		Objects: every(step.Target{Resource: "secrets"}), Match: btpSecretOf("object") + ` == other.metadata.namespace + "/" + other.metadata.name`,
+		Objects: every(step.Target{Resource: "secrets"}), Match: btpSameNamespace + " && " + btpSecretOf("object") + " == other.metadata.name",
 	}}
 	bindings.Orphans = btpOrphans("bindingID")
 	bindings.Record = map[string]string{

@@ -42,9 +42,9 @@ func btpOrphans(id string) []step.Orphan {
 	}}
 }
 
-// btpSecretOf returns an expression for the namespace and name of a binding's Secret.
+// btpSecretOf returns an expression for the name of a binding's Secret.
 func btpSecretOf(binding string) string {
-	return fmt.Sprintf(`%[1]s.metadata.namespace + "/" + (%[1]s.spec.?secretName.orValue("") == "" ? %[1]s.metadata.name : %[1]s.spec.secretName)`, binding)
+	return fmt.Sprintf(`(%[1]s.spec.?secretName.orValue("") == "" ? %[1]s.metadata.name : %[1]s.spec.secretName)`, binding)
 }
 
 // btpCredentialsOf returns the names of the Secrets that the operator seeks for an instance in its management namespace.
