@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 
 // load reads the member's labels and credentials afresh.
 func (t *turn) load(ctx context.Context) (err error) {
-	t.entry, err = t.read(ctx, t.record.Name)
+	t.entry, err = t.readFrom(ctx, cmp.Or(t.ahead, t.Inventory.Source), t.record.Name)
 	if t.gone = errors.Is(err, inventory.ErrGone); t.gone {
 		t.entry.Name, t.entry.Labels, t.entry.Err = t.record.Name, t.record.Labels, err
 		return nil
@@ -41,10 +42,29 @@ func (t *turn) load(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *sweep) read(ctx context.Context, name string) (entry inventory.Entry, err error) {
+// readAhead returns a faster source for the start of each turn, or nil. It reads every member's credentials, so it is
+// only for a run that takes them all up.
+func (s *sweep) readAhead(ctx context.Context) inventory.Source {
+	var listed int
+	for _, i := range s.queue {
+		if _, found := s.find(s.report.Clusters[i].Name); found {
+			listed++
+		}
+	}
+	if listed < len(s.listed) {
+		return nil
+	}
+	return s.Inventory.ReadAhead(ctx, s.listed)
+}
+
+func (s *sweep) read(ctx context.Context, name string) (inventory.Entry, error) {
+	return s.readFrom(ctx, s.Inventory.Source, name)
+}
+
+func (s *sweep) readFrom(ctx context.Context, source inventory.Source, name string) (entry inventory.Entry, err error) {
 	i, listed := s.find(name)
 	if err = inventory.ErrGone; listed {
-		entry, err = s.Inventory.Load(ctx, s.listed[i])
+		entry, err = source.Load(ctx, s.listed[i])
 	}
 	switch {
 	case errors.Is(err, inventory.ErrGone):

@@ -31,6 +31,8 @@ type sweep struct {
 	report *report.Report
 	// listed is the inventory as it was at the start, sorted by name.
 	listed []inventory.Member
+	// ahead, if set, loads a member at the start of its turn.
+	ahead inventory.Source
 	// queue has the indexes, in the report, of the members that this invocation works on.
 	queue []int
 	// pinned says that an approved plan bounds what may be touched.
@@ -158,6 +160,7 @@ func (s *sweep) runQueue(ctx context.Context) result.Cause {
 		s.progress(result.Progress{Cluster: s.report.Clusters[i].Name, State: result.Queued})
 	}
 
+	s.ahead = s.readAhead(ctx)
 	brakes := newBrakes(s.Options, len(s.queue), s.report.Mode == report.ModeRun)
 	started := fanOut(ctx, len(s.queue), s.Options.Concurrency, brakes, func(i int, slot *slot) ending {
 		c := &s.report.Clusters[s.queue[i]]

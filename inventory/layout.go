@@ -101,14 +101,19 @@ func (l *layout) Load(ctx context.Context, listed Member) (Entry, error) {
 	if listed.Record == nil {
 		return Entry{}, ErrGone
 	}
-	selector, err := labels.Parse(l.selector)
-	if err != nil {
-		return Entry{}, err
-	}
 	record, err := l.reader.Get(ctx, l.resource, listed.Record.Namespace, listed.Record.Name)
 	if errors.Is(err, kube.ErrNotFound) {
 		return Entry{}, ErrGone
 	} else if err != nil {
+		return Entry{}, err
+	}
+	return l.entry(ctx, listed, record)
+}
+
+// entry returns a listed member as its whole record has it.
+func (l *layout) entry(ctx context.Context, listed Member, record *kube.Object) (Entry, error) {
+	selector, err := labels.Parse(l.selector)
+	if err != nil {
 		return Entry{}, err
 	}
 	entry := Entry{Member: l.member(record)}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,9 +13,13 @@ const (
 	firstReaders = 8
 	// slowRead is how long a cluster is charged for what it has yet to send.
 	slowRead = 5 * time.Second
-	// requestWeight is how many objects take as much memory as a request that is under way.
-	requestWeight = 10
+	// quickReturn is how soon a cluster has to be back to go on at once. Its last search may still serve it then.
+	quickReturn = time.Second
 )
+
+// requestWeight is how many objects a request counts as. Ten take as much memory. With few cores it is more, since
+// requests beyond what those can handle only make every search older, and every answer slower.
+var requestWeight = max(10, 200/runtime.GOMAXPROCS(0))
 
 // MemoryLimiter bounds how many objects the connections that share it read at once, and so their memory. A scan holds
 // much of its cluster, so a bound on the number of clusters would not do.
@@ -42,8 +47,9 @@ func NewMemoryLimiter(objects int) *MemoryLimiter {
 // reservation is one connection's share of a MemoryLimiter, whose lock guards it.
 type reservation struct {
 	holds int
-	since time.Time
-	slow  *time.Timer
+	// A cluster is charged its expected size until expectedUntil, and after that only what it has read.
+	expectedUntil, released time.Time
+	slow                    *time.Timer
 	// listed counts the objects that were read under this reservation, and size those under the largest so far.
 	listed atomic.Int64
 	size   int64
@@ -59,7 +65,8 @@ func (m *MemoryLimiter) reserve(ctx context.Context, r *reservation) (release fu
 	defer context.AfterFunc(ctx, m.wake)()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for ; r.holds == 0 && m.spent(); waited = true {
+	returns := time.Since(r.released) < quickReturn
+	for ; r.holds == 0 && !returns && m.spent(); waited = true {
 		if err := ctx.Err(); err != nil {
 			return nil, waited, err
 		}
@@ -67,7 +74,10 @@ func (m *MemoryLimiter) reserve(ctx context.Context, r *reservation) (release fu
 	}
 	if r.holds++; r.holds == 1 {
 		r.listed.Store(0)
-		r.since, r.slow, m.active[r] = time.Now(), time.AfterFunc(slowRead, m.wake), true
+		r.expectedUntil, r.slow, m.active[r] = time.Now(), time.AfterFunc(slowRead, m.wake), true
+		if !returns {
+			r.expectedUntil = r.expectedUntil.Add(slowRead)
+		}
 	}
 	return sync.OnceFunc(func() { m.release(r) }), waited, nil
 }
@@ -76,7 +86,7 @@ func (m *MemoryLimiter) spent() bool {
 	var total, largestSlow int64
 	now := time.Now()
 	for r := range m.active {
-		if listed := r.listed.Load(); now.Sub(r.since) < slowRead {
+		if listed := r.listed.Load(); now.Before(r.expectedUntil) {
 			total += max(listed, r.size, m.estimate)
 		} else {
 			total, largestSlow = total+listed, max(largestSlow, listed)
@@ -92,7 +102,7 @@ func (m *MemoryLimiter) release(r *reservation) {
 		return
 	}
 	r.slow.Stop()
-	r.size = max(r.size, r.listed.Load())
+	r.size, r.released = max(r.size, r.listed.Load()), time.Now()
 	m.estimate = max(r.size, m.estimate*2/3)
 	delete(m.active, r)
 	m.changed.Broadcast()

@@ -107,6 +107,27 @@ func TestMemoryLimiterThatIsOverrunKeepsOutOnlyOthersUntilTheirContextEnds(t *te
 	})
 }
 
+func TestMemoryLimiterLetsAClusterGoOnThatIsBackAtOnce(t *testing.T) {
+	for away, wantWait := range map[time.Duration]bool{quickReturn / 2: false, quickReturn: true} {
+		synctest.Test(t, func(t *testing.T) {
+			memory, back, other := NewMemoryLimiter(100), &reservation{}, &reservation{}
+			release, _, err := memory.reserve(t.Context(), back)
+			require.NoError(t, err)
+			release()
+			release, _, err = memory.reserve(t.Context(), other)
+			require.NoError(t, err)
+			defer release()
+			other.listed.Add(100)
+
+			time.Sleep(away)
+			release, waited, err := memory.reserve(t.Context(), back)
+			require.NoError(t, err)
+			release()
+			assert.Equal(t, wantWait, waited)
+		})
+	}
+}
+
 func TestMemoryLimiterIsNotHeldByOneSlowClusterButByTwo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		memory := NewMemoryLimiter(1000)
