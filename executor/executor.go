@@ -69,7 +69,7 @@ func Run(ctx context.Context, job Job) result.Cluster {
 	if job.Journal == nil {
 		return conclude(&job, ledger, ending{err: errors.New("a run needs a journal")})
 	}
-	r := newReader(&job, ledger)
+	r := newReader(ctx, &job, ledger)
 	defer r.close()
 
 	actor := newActor(&job, r.clusters, r.loader, ledger)

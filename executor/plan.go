@@ -19,7 +19,7 @@ import (
 func Plan(ctx context.Context, job Job) result.Cluster {
 	ledger := result.NewLedger(job.Record)
 	job.Recheck = nil
-	r := newReader(&job, ledger)
+	r := newReader(ctx, &job, ledger)
 	defer r.close()
 
 	sim, end := simulate(ctx, r, job.Force)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
@@ -18,15 +19,21 @@ type reader struct {
 	ledger   *result.Ledger
 	clusters *snapshot.Clusters
 	loader   *snapshot.Loader
-	admitted bool
+	// admission waits for the check of the member's identity. It is nil once that is over.
+	admission func() (waited bool, _ error)
 }
 
-func newReader(job *Job, ledger *result.Ledger) *reader {
+func newReader(ctx context.Context, job *Job, ledger *result.Ledger) *reader {
 	clusters := job.clusters()
-	return &reader{job: job, ledger: ledger, clusters: clusters, loader: snapshot.NewLoader(clusters, job.Recheck)}
+	r := &reader{job: job, ledger: ledger, clusters: clusters, loader: snapshot.NewLoader(clusters, job.Recheck)}
+	if job.Admit != nil {
+		r.startAdmission(ctx)
+	}
+	return r
 }
 
 func (r *reader) close() {
+	_, _ = r.admit() // only a job that could not begin has not waited for it
 	r.loader.Close()
 	r.clusters.Close()
 }
@@ -41,23 +48,39 @@ func (r *reader) read(ctx context.Context, need decide.Need, hasWork bool) error
 		}
 	}
 	r.loader.Start(ctx, reads)
-	if !r.admitted {
-		if waited, err := r.admit(ctx); waited || err != nil {
-			r.loader.Reset()
-			return err
-		}
+	if waited, err := r.admit(); waited || err != nil {
+		r.loader.Reset()
+		return err
 	}
 	return r.loader.Wait(ctx, need.Reads)
 }
 
-func (r *reader) admit(ctx context.Context) (waited bool, _ error) {
-	r.admitted = true
-	if r.job.Admit == nil {
+// startAdmission lets the connection be made while the steps are compiled.
+func (r *reader) startAdmission(ctx context.Context) {
+	var (
+		done   errgroup.Group
+		id     types.UID
+		waited bool
+	)
+	done.Go(func() (err error) {
+		defer kube.Recover(ctx, &err)
+		id, waited, err = r.job.Admit(ctx)
+		return err
+	})
+	r.admission = func() (bool, error) {
+		err := done.Wait()
+		r.ledger.SetID(id)
+		return waited, err
+	}
+}
+
+// admit waits for the admission, unless that is over.
+func (r *reader) admit() (waited bool, _ error) {
+	admission := r.admission
+	if r.admission = nil; admission == nil {
 		return false, nil
 	}
-	id, waited, err := r.job.Admit(ctx)
-	r.ledger.SetID(id)
-	return waited, err
+	return admission()
 }
 
 // check has the policy look at all that is to be deleted.

@@ -74,6 +74,9 @@ func (sv surveyor) prefetchFor(s *Step, survey *Survey) {
 	if s.Verb == step.Delete {
 		trial.checkCascades(s, open, false)
 		tracker(trial).irreversible(objectsOf(open))
+		for _, t := range open {
+			tracker(trial).orphaned(s, t)
+		}
 		sv.prefetch.Widen(s.Source, survey.expected[s].scope)
 	}
 }
