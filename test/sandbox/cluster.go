@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,8 +104,8 @@ var controllers = []string{
 
 // StartControllers runs the controller manager until stop is called or the lease ends. Install CRDs first: the
 // garbage collector takes up to 30 seconds to notice a later one. There is no scheduler or kubelet, so Pods stay
-// pending, and go at once when deleted.
-func (c *Cluster) StartControllers() (stop func()) {
+// pending, and go at once when deleted. more names controllers to run besides the usual ones.
+func (c *Cluster) StartControllers(more ...string) (stop func()) {
 	c.t.Helper()
 	c.mustOwn("run the controllers")
 	ctx, configMaps := c.ctx(), c.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
@@ -117,7 +118,8 @@ func (c *Cluster) StartControllers() (stop func()) {
 
 	manager, err := startDaemon(ctx, c.server.dir, "kube-controller-manager", []string{
 		"--kubeconfig=" + c.server.access(controllersUser).KubeconfigFile(c.t),
-		"--controllers=" + strings.Join(controllers, ","),
+		"--controllers=" + strings.Join(slices.Concat(controllers, more), ","),
+		"--service-account-private-key-file=" + c.server.plane.path("tls.key"),
 		"--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
 		"--flex-volume-plugin-dir=" + c.server.dir + "/volume-plugins",
 	}, func() bool {

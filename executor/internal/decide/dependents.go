@@ -150,7 +150,7 @@ func (rm remover) livingDependents() (living []target) {
 
 // isAdopted reports whether a dependent has been set free, or has an owner that this run is not removing.
 func (s *State) isAdopted(o *kube.Object) bool {
-	if o.Terminating() || o.Resource.Is(impact.Volumes) {
+	if o.Terminating() || impact.IsCompanion(o) {
 		return false
 	}
 	return len(o.OwnerReferences) == 0 || slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool {

@@ -29,7 +29,7 @@ type Link int
 
 // The links.
 const (
-	// Owned is a dependent, or the volume of a claim.
+	// Owned is a dependent, or a companion: see IsCompanion.
 	Owned Link = iota
 	// Contained is in a namespace that goes. The namespace outlasts it.
 	Contained
@@ -76,11 +76,16 @@ type Graph struct {
 	// accepted has the targets that have been cleared so far, and what goes with them.
 	accepted map[types.UID]bool
 	users    map[area]map[usedObject]snapshot.Object
+	// companions has those of each namespace that has been looked at.
+	companions map[area]map[companionKey][]snapshot.Object
 }
 
 // NewGraph returns a graph in which nothing has been accepted yet.
 func NewGraph(view *snapshot.View, left func(types.UID) bool, fresh bool) *Graph {
-	return &Graph{view: view, left: left, fresh: fresh, accepted: map[types.UID]bool{}, users: map[area]map[usedObject]snapshot.Object{}}
+	return &Graph{
+		view: view, left: left, fresh: fresh, accepted: map[types.UID]bool{},
+		users: map[area]map[usedObject]snapshot.Object{}, companions: map[area]map[companionKey][]snapshot.Object{},
+	}
 }
 
 // Accept counts an impact as going to happen. A dependent with several owners goes with the last one that is accepted.
@@ -200,6 +205,8 @@ func (w *walk) expand(o snapshot.Object, orphans func(*kube.Object) bool) {
 		volumes := volumesByClaim(w.graph.view, o.Source)
 		w.fail(volumes.err)
 		w.add(volumes.byClaim[o.UID], Owned)
+	case o.Resource.Is(Services), o.Resource.Is(ServiceAccounts):
+		w.add(w.graph.companionsOf(index, o), Owned)
 	}
 	if orphans(o.Object) {
 		w.impact.Detached = append(w.impact.Detached, index.Dependents(o.UID)...)
