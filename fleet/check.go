@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/fleetsweep/fleetsweep/executor"
 	"github.com/fleetsweep/fleetsweep/executor/result"
@@ -80,16 +81,25 @@ func Check(ctx context.Context, inv *inventory.Inventory, members []inventory.Me
 	return health, nil
 }
 
-func (h *Health) probe(ctx context.Context, source inventory.Source, m inventory.Member, options kube.Options) *result.Stop {
+// loadConfig reads a member's credentials, for a command that only reads.
+func loadConfig(ctx context.Context, source inventory.Source, m inventory.Member) (*rest.Config, *result.Stop) {
 	entry, err := source.Load(ctx, m)
 	if err != nil {
-		return result.Stopf(result.Failed, result.CauseInventory, "its entry in the inventory cannot be read: %v", executor.Explain(err))
+		return nil, result.Stopf(result.Failed, result.CauseInventory, "its entry in the inventory cannot be read: %v", executor.Explain(err))
 	}
 	if entry.Err != nil {
-		return executor.Explain(entry.Err)
+		return nil, executor.Explain(entry.Err)
 	}
-	h.Server, h.Expires = inventory.Address(entry.Config), kube.Expiry(entry.Config)
-	cluster, err := kube.Connect(entry.Config, options)
+	return entry.Config, nil
+}
+
+func (h *Health) probe(ctx context.Context, source inventory.Source, m inventory.Member, options kube.Options) *result.Stop {
+	config, stop := loadConfig(ctx, source, m)
+	if stop != nil {
+		return stop
+	}
+	h.Server, h.Expires = inventory.Address(config), kube.Expiry(config)
+	cluster, err := kube.Connect(config, options)
 	if err != nil {
 		return executor.Explain(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -18,9 +17,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
-
-// slowAnswer is how long a member may take over its first answer before it counts as waiting.
-const slowAnswer = time.Second
 
 // connection is how far a member's turn has got with the cluster itself.
 type connection struct {
@@ -102,24 +98,18 @@ func (t *turn) disconnect() {
 }
 
 // readID reads kube-system, unless that is done. A member that is slow to answer gives up its slot meanwhile.
-func (t *turn) readID(ctx context.Context) (waited bool, _ error) {
+func (t *turn) readID(ctx context.Context) (waited bool, err error) {
 	c := &t.connection
 	if c.system != nil || c.err != nil {
 		return false, nil
 	}
-	answered := make(chan struct{})
-	go func() {
-		defer close(answered)
-		c.system, c.err = c.cluster.Reader.Identify(ctx)
-	}()
-	select {
-	case <-answered:
-		return false, nil
-	case <-time.After(slowAnswer):
+	waited, err = t.slot.awaitAnswer(ctx, func() { c.system, c.err = c.cluster.Reader.Identify(ctx) }, func() {
 		t.progress(result.Progress{Cluster: t.record.Name, State: result.Waiting, WaitingFor: "a first answer"})
-		defer t.progress(result.Progress{Cluster: t.record.Name, State: result.Working})
-		return true, t.slot.idle(ctx, func() { <-answered })
+	})
+	if waited {
+		t.progress(result.Progress{Cluster: t.record.Name, State: result.Working})
 	}
+	return waited, err
 }
 
 // identify reads the member's ID, and holds it against the one on record.

@@ -41,14 +41,11 @@ type diagnoser struct {
 }
 
 func (d *diagnoser) diagnose(ctx context.Context, m inventory.Member, slot *slot) result.Diagnosis {
-	entry, err := d.source.Load(ctx, m)
-	if err != nil {
-		return result.NotDiagnosed(result.Stopf(result.Failed, result.CauseInventory, "its entry in the inventory cannot be read: %v", executor.Explain(err)))
+	config, stop := loadConfig(ctx, d.source, m)
+	if stop != nil {
+		return result.NotDiagnosed(stop)
 	}
-	if entry.Err != nil {
-		return result.NotDiagnosed(executor.Explain(entry.Err))
-	}
-	cluster, err := d.memory.Connect(entry.Config, d.Connection)
+	cluster, err := d.memory.Connect(config, d.Connection)
 	if err != nil {
 		return result.NotDiagnosed(executor.Explain(err))
 	}
@@ -56,16 +53,8 @@ func (d *diagnoser) diagnose(ctx context.Context, m inventory.Member, slot *slot
 
 	// The ID is read first, so that a silent member holds neither a slot nor a share of the memory limiter.
 	var system *kube.Object
-	answered := make(chan struct{})
-	go func() {
-		defer close(answered)
-		system, err = cluster.Reader.Identify(ctx)
-	}()
-	select {
-	case <-answered:
-	case <-time.After(slowAnswer):
-		_ = slot.idle(ctx, func() { <-answered }) // it fails only when ctx has ended, and then so does the next read
-	}
+	// The wait fails only when ctx has ended, and then so does the next read.
+	_, _ = slot.awaitAnswer(ctx, func() { system, err = cluster.Reader.Identify(ctx) }, func() {})
 	if err != nil && executor.Explain(err).Outcome == result.Unreachable {
 		return result.NotDiagnosed(executor.Explain(err))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -69,6 +70,25 @@ func (s *slot) idle(ctx context.Context, wait func()) error {
 	err := s.slots.Acquire(ctx, 1)
 	s.held = err == nil
 	return err
+}
+
+// slowAnswer is how long a member may take over its first answer before it counts as waiting.
+const slowAnswer = time.Second
+
+// awaitAnswer makes a member's first request. If the answer is slow, it calls onWait and is idle until the answer comes.
+func (s *slot) awaitAnswer(ctx context.Context, request, onWait func()) (waited bool, _ error) {
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		request()
+	}()
+	select {
+	case <-answered:
+		return false, nil
+	case <-time.After(slowAnswer):
+		onWait()
+		return true, s.idle(ctx, func() { <-answered })
+	}
 }
 
 func (s *slot) release() {

@@ -10,9 +10,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory"
 )
 
-// causeNotice is the reason of a member that a run has only planned.
-const causeNotice result.Cause = "notice"
-
 // noticeUntil returns when a member's notice ends, or zero if this run may act on it.
 func (s *sweep) noticeUntil(m inventory.Member) time.Time {
 	if s.Options.NoticeUntil != nil && s.report.Mode == report.ModeRun {
@@ -34,7 +31,7 @@ func markAsPlanned(c *result.Cluster) {
 	c.Decisions, c.Leftovers, c.Irreversible = nil, nil, nil
 	notice := fmt.Sprintf("it is under notice until %s, so it was only planned", c.NoticeUntil.Format(time.RFC3339))
 	if c.Outcome == result.Planned {
-		c.Reason, c.Message = causeNotice, notice
+		c.Reason, c.Message = result.CauseNotice, notice
 	} else {
 		c.Notes = slices.Concat(c.Notes, []string{notice})
 	}

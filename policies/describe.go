@@ -71,14 +71,14 @@ func (c *Catalog) Describe(nameOrFile string, set map[string]string) (*Descripti
 // standIn returns a value with which a policy can be checked and shown.
 func (p *Parameter) standIn() string {
 	switch {
+	case p.Example != "":
+		return p.Example
 	case len(p.OneOf) > 0:
 		return p.OneOf[0]
 	case p.Type == Bool:
 		return "false"
 	case p.Type == Duration:
 		return "1h"
-	case p.Check != nil && p.Check("example") != nil:
-		return "example.com"
 	default:
 		return "example" // passes for a name, a namespace, a label and a resource
 	}

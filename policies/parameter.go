@@ -55,6 +55,8 @@ type Parameter struct {
 	OrElse string `json:"-"`
 	// Check is a built-in policy's own test of a value.
 	Check func(value string) error `json:"-"`
+	// Example is a value that passes Check, for a required parameter that does not take the word example.
+	Example string `json:"-"`
 }
 
 // Required reports whether the user must set the parameter.

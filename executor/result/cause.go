@@ -53,6 +53,7 @@ const (
 	CauseNotEligible    Cause = "not-eligible"
 	CauseNotSelected    Cause = "not-selected"
 	CauseNotApproved    Cause = "not-approved"
+	CauseNotice         Cause = "notice"
 	CauseWrongCluster   Cause = "wrong-cluster"
 	CauseNoClusterID    Cause = "cluster-id-unreadable"
 	CauseMaxObjects     Cause = "max-objects"

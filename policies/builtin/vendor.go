@@ -16,7 +16,7 @@ func vendorCleanup() policies.Definition {
 		Name:    "vendor-cleanup",
 		Summary: "Remove what a retired product left under its domain: custom resources, finalizers, webhooks, APIServices and CRDs",
 		Parameters: []policies.Parameter{
-			{Name: "domain", Type: policies.List, Check: checkDomains,
+			{Name: "domain", Type: policies.List, Check: checkDomains, Example: "example.com",
 				Description: "the product's domains, such as acme.io; each covers its subdomains"},
 			{Name: "exceptResources", Type: policies.List, Optional: true, Check: checkEach(checkExceptResource),
 				Description: "resources, API groups or patterns to leave out, with their CRDs"},
