@@ -12,10 +12,12 @@ var (
 		"retry with --force", "create a SweepRetry with force: true",
 		"--from and -n", "spec.from and spec.inventoryNamespaces",
 		"--from and --context", "spec.from",
+		"pass --no-backup", "set spec.backup to false",
 		"pass --allow-empty", "set spec.schedule",
 		"; pass --include-hub to sweep it too", ", which no Sweep touches",
 		"choose the right one with --kubeconfig or --context", "start a new run",
 		"-l SELECTOR, --cluster NAME, --clusters-from FILE or --all", "spec.selector, spec.clusters or spec.all",
+		"choose members with -l", "choose members with spec.selector",
 		"-l \"", "spec.selector \"",
 	)
 	sweepFields = map[string]string{
@@ -26,6 +28,7 @@ var (
 		// No Sweep can set these.
 		"allow-exec":         "the controller's --allow-exec",
 		"allow-insecure-tls": "the controller's --allow-insecure-tls",
+		"backup-recipient":   "the controller's --backup-recipient",
 		"connect-timeout":    "the controller's --connect-timeout",
 	}
 	setFlag = regexp.MustCompile(`\B--set (\w+)=`)
