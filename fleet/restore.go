@@ -69,6 +69,9 @@ func (t *turn) restore(ctx context.Context) error {
 		DryRun: t.restoring.options.DryRun, Wait: t.Options.Wait.Or(executor.DefaultRestoreWait), MaxObjects: t.Options.MaxObjects,
 		Idle: t.slot.idle, Changed: func() { t.changed.Store(true) },
 	})
+	if len(contents) == 0 && !t.restoring.backups.selection.Filter.IsSet() {
+		t.record.Notes = append(t.record.Notes, "nothing is restored, because Kubernetes creates such objects again by itself")
+	}
 	return nil
 }
 
@@ -98,7 +101,10 @@ func (r *restoring) warnings(done *report.Report) []string {
 		return nil
 	}
 	warnings := slices.Clone(r.backups.warnings)
-	creates := slices.ContainsFunc(done.Clusters, func(c result.Cluster) bool { return c.Has(result.ObjectPlanned, result.ObjectRestored) })
+	creates := slices.ContainsFunc(done.Clusters, func(c result.Cluster) bool {
+		// The objects of a member that has finished may have been packed away.
+		return c.Outcome == result.Restored || c.Outcome == result.Planned || c.Has(result.ObjectPlanned, result.ObjectRestored)
+	})
 	if !creates || !r.options.KeepUntil.IsZero() {
 		return warnings
 	}
@@ -106,6 +112,6 @@ func (r *restoring) warnings(done *report.Report) []string {
 	if r.options.DryRun {
 		advice = "restore with --keep-for 7d"
 	}
-	return append(warnings, fmt.Sprintf("the next sweep with %s may remove these objects again, and what had expired still has: %s to prevent that",
+	return append(warnings, fmt.Sprintf("another run of %s may delete these objects again, since their labels and expiry dates are as before: %s to prevent that",
 		r.backups.report.Policy.Name, advice))
 }

@@ -80,7 +80,11 @@ func (b *Backups) open(ctx context.Context, keys backup.Keys) (err error) {
 		}
 		if identities == nil && b.report.HasBackup() {
 			if identities, err = keys.Identities(); err != nil {
-				return err
+				return b.withKeysUsed(err, keys)
+			}
+			// A retry that was not given the keys of the first run has used the user's own.
+			if own, err := (backup.Keys{}).Identities(); err == nil && keys.File != "" {
+				identities = append(identities, own...)
 			}
 		}
 		if err := b.add(run, identities); err != nil {
@@ -94,11 +98,22 @@ func (b *Backups) open(ctx context.Context, keys backup.Keys) (err error) {
 	}
 	if err := b.verify(ctx); errors.Is(err, backup.ErrWrongKey) {
 		file, _ := keys.KeyFile()
-		return fmt.Errorf("%w than those in %s: name the file of the right private key with --backup-key", err, file)
+		return b.withKeysUsed(fmt.Errorf("%w than those in %s: name the file of the right private key with --backup-key", err, file), keys)
 	} else if err != nil {
 		return err
 	}
 	return b.checkFilter()
+}
+
+// withKeysUsed adds to an error which other key a run was given. A report is not trusted to choose the key itself.
+func (b *Backups) withKeysUsed(err error, tried backup.Keys) error {
+	file, _ := tried.KeyFile()
+	for _, run := range b.report.Runs {
+		if run.Backup != nil && run.Backup.Key != "" && run.Backup.Key != file {
+			return fmt.Errorf("%w; run %s used %s", err, run.ID, run.Backup.Key)
+		}
+	}
+	return err
 }
 
 func (b *Backups) add(run *report.Run, identities []age.Identity) error {

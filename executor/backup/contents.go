@@ -32,7 +32,12 @@ func ownerKeys(namespace string, ref *metav1.OwnerReference) []Key {
 	return []Key{{GroupKind: kind, Namespace: namespace, Name: ref.Name}, {GroupKind: kind, Name: ref.Name}}
 }
 
-var volumes = kube.BuiltIn("persistentvolumes")
+var (
+	volumes     = kube.BuiltIn("persistentvolumes")
+	claims      = kube.BuiltIn("persistentvolumeclaims")
+	services    = kube.BuiltIn("services")
+	deployments = kube.BuiltIn("deployments")
+)
 
 // Item is an object that was saved. Its body stays in the archive.
 type Item struct {
@@ -44,6 +49,8 @@ type Item struct {
 	deleted  bool
 	selected bool
 	owners   []metav1.OwnerReference
+	// needs are the deleted items without which it would do harm. See linkNeeds.
+	needs []*Item
 	// reversals undo its edits, which are in the order that they were made.
 	reversals []reversal
 	// part and line say where the version to restore is.
@@ -150,21 +157,33 @@ func (c *Contents) choose() int {
 			c.byKey[item.Key()] = item
 		}
 	}
+	c.items = slices.DeleteFunc(c.items, func(item *Item) bool { return c.byKey[item.Key()] != item })
+	c.linkNeeds()
 	for _, item := range c.items {
-		if !item.selected || !item.deleted || c.byKey[item.Key()] != item {
-			continue
-		}
-		for _, key := range append(item.containers(), item.volumeKey()) {
-			if needed := c.byKey[key]; needed != nil && needed.deleted {
-				needed.selected = true
-			}
+		if item.selected && item.deleted {
+			c.selectWhatHolds(item)
 		}
 	}
-	c.items = slices.DeleteFunc(c.items, func(item *Item) bool { return !item.selected || c.byKey[item.Key()] != item })
+	c.items = slices.DeleteFunc(c.items, func(item *Item) bool { return !item.selected })
 	slices.SortFunc(c.items, func(a, b *Item) int {
 		return cmp.Or(a.stage-b.stage, cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return len(c.items)
+}
+
+// selectWhatHolds selects the deleted items that hold an item or its data: its namespace, its CRD, its claims and their volumes.
+func (c *Contents) selectWhatHolds(item *Item) {
+	for _, key := range append(item.containers(), item.volumeKey()) {
+		if c.wasDeleted(key) {
+			c.byKey[key].selected = true
+		}
+	}
+	for _, need := range item.needs {
+		if need.Resource.Is(claims) {
+			need.selected = true
+			c.selectWhatHolds(need)
+		}
+	}
 }
 
 // Wanted returns the objects that a plan has to look for in the cluster.

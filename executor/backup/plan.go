@@ -90,19 +90,18 @@ type Plan struct {
 func (c *Contents) Plan(live *Live, options Options) *Plan {
 	p := &Plan{Contents: c, Live: live, options: options, byKey: map[Key]*Task{}, going: map[*kube.Object]bool{}}
 	// Volumes come before claims, and claims before StatefulSets.
-	lostClaims := map[Key]bool{}
 	for _, item := range c.items {
 		t := &Task{Item: item, plan: p}
 		p.Tasks, p.byKey[item.Key()] = append(p.Tasks, t), t
-		if p.decide(t, lostClaims); t.newVolume {
-			lostClaims[Key{Namespace: t.Namespace, Name: claimPrefix(t.Name)}] = true
-		}
+		p.decide(t)
 	}
 	for changed := true; changed; {
 		changed = false
 		for _, t := range p.Tasks {
 			if t.Action == Create {
-				p.followOwners(t)
+				if p.followOwners(t); t.Action == Create {
+					t.followNeeds()
+				}
 				changed = changed || t.Action != Create
 			}
 		}
@@ -115,18 +114,31 @@ func (c *Contents) Plan(live *Live, options Options) *Plan {
 	return p
 }
 
-// Stages returns the tasks that create something, in groups that have to be done one after another.
-func (p *Plan) Stages() [][]*Task {
-	groups := make([][]*Task, stages)
+// Stage has the objects to create at once, and those to patch after that.
+type Stage struct{ Create, Patch []*Task }
+
+// Stages returns the writes, in groups that have to be done one after another. Objects are patched once their owners
+// exist, and if possible before the webhooks do, whose backends may take minutes to start.
+func (p *Plan) Stages() []Stage {
+	all := make([]Stage, stages)
 	for _, t := range p.Tasks {
 		if t.Action == Create {
-			groups[t.stage] = append(groups[t.stage], t)
+			all[t.stage].Create = append(all[t.stage].Create, t)
+		} else if t.Action != Patch {
+			continue
 		}
+		at := max(t.stage, stageAdmission-1)
+		for i := range t.owners {
+			if owner := p.ownerTask(t, &t.owners[i]); owner != nil {
+				at = max(at, owner.stage)
+			}
+		}
+		all[at].Patch = append(all[at].Patch, t)
 	}
-	return groups
+	return all
 }
 
-func (p *Plan) decide(t *Task, lostClaims map[Key]bool) {
+func (p *Plan) decide(t *Task) {
 	live, unknown := p.Live.Get(t.Key())
 	switch {
 	case unknown != nil:
@@ -142,7 +154,7 @@ func (p *Plan) decide(t *Task, lostClaims map[Key]bool) {
 		if t.volume != "" {
 			p.findVolume(t)
 		}
-		if t.newVolume || slices.ContainsFunc(t.claimPrefixes, func(prefix string) bool { return lostClaims[Key{Namespace: t.Namespace, Name: prefix}] }) {
+		if t.newVolume || slices.ContainsFunc(t.needed(), func(claim *Task) bool { return claim.newVolume }) {
 			class = Volumes
 		}
 		switch {
@@ -212,7 +224,7 @@ func (p *Plan) findVolume(t *Task) {
 		case err != nil || claim == nil:
 		case claim.Namespace != t.Namespace || claim.Name != t.Name || losesStorage(&volume):
 			t.newVolume = true
-		case claim.UID == t.UID:
+		case claim.UID != "": // that of the saved claim, or of one that an earlier restore made
 			t.Released = live
 		}
 	}

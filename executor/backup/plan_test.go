@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -23,11 +24,11 @@ func contentsOf(t *testing.T, filter Filter, records ...*Record) *Contents {
 }
 
 func TestPlan(t *testing.T) {
-	// Everything but namespaces and volumes is in namespace a. An object's UID is its name, unless it is "name@uid".
+	// Everything that has a namespace is in a. An object's UID is its name, unless it is "name@uid".
 	o := func(resource, name, metadata string, fields ...string) *kube.Object {
 		name, uid, _ := strings.Cut(name+"@"+name, "@")
 		uid, _, _ = strings.Cut(uid, "@")
-		if resource != "namespaces" && resource != "persistentvolumes" {
+		if names.ScopeOf(resource) != names.ClusterScoped {
 			metadata = "namespace: a, " + metadata
 		}
 		return object(t, resource, fmt.Sprintf("metadata: {name: %s, uid: %s, %s}\n%s", name, uid, metadata, strings.Join(fields, "\n")))
@@ -42,6 +43,8 @@ func TestPlan(t *testing.T) {
 	var (
 		claim    = o("persistentvolumeclaims", "data-db-0", "", "spec: {volumeName: pv}")
 		database = o("statefulsets", "db", "", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}")
+		backend  = []*kube.Object{o("services", "hook", ""), o("deployments", "operator", "")}
+		webhook  = o("validatingwebhookconfigurations", "guard", "", "webhooks: [{clientConfig: {service: {namespace: a, name: hook}}}]")
 		operated = o("widgets", "top", "finalizers: [example.com/cleanup]")
 		chain    = []*kube.Object{o("widgets", "top", ""), o("widgets", "middle", ownedBy("top")), o("secrets", "leaf", ownedBy("middle"))}
 	)
@@ -62,6 +65,22 @@ func TestPlan(t *testing.T) {
 		"a retained volume that was deleted too": {saved: []*kube.Object{claim, volume("Retain")}, want: "pv planned, data-db-0 planned"},
 		"a retained volume that is there":        {saved: []*kube.Object{claim}, live: []*kube.Object{volume("Retain")}, want: "data-db-0 planned"},
 		"a volume that is about to be deleted":   {saved: []*kube.Object{claim}, live: []*kube.Object{volume("Delete")}, want: "data-db-0 omitted not-included"},
+		"a StatefulSet that a filter picks": {
+			saved: []*kube.Object{claim, volume("Retain"), database}, filter: Filter{Names: []string{"db"}},
+			want: "pv planned, data-db-0 planned, db planned",
+		},
+		"a StatefulSet whose old claim is still there": {
+			saved: []*kube.Object{claim, database}, live: []*kube.Object{o("persistentvolumeclaims", "data-db-0", terminating), volume("Retain")},
+			want: "data-db-0 stuck terminating, db stuck terminating",
+		},
+		"a webhook whose backend has to wait": {
+			saved: append(backend, webhook), live: []*kube.Object{o("deployments", "operator", terminating)},
+			want: "hook planned, operator stuck terminating, guard stuck terminating",
+		},
+		"a webhook whose Service is omitted": {
+			saved: []*kube.Object{operated, o("services", "hook", ownedBy("top")), webhook},
+			want:  "hook omitted owner-omitted, top omitted not-included, guard omitted owner-omitted",
+		},
 		"what belongs to an omitted object": {
 			saved: append([]*kube.Object{operated}, chain[1:]...),
 			want:  "leaf omitted owner-omitted, middle omitted owner-omitted, top omitted not-included",

@@ -28,7 +28,7 @@ func (c *Contents) WriteYAML(w io.Writer, options Options) error {
 		}
 	}
 	for _, stage := range plan.Stages() {
-		err := c.Each(stage, func(t *Task, saved *kube.Object) error {
+		err := c.Each(stage.Create, func(t *Task, saved *kube.Object) error {
 			manifest, err := t.Manifest(saved)
 			if err != nil {
 				return err

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 )
@@ -56,6 +58,8 @@ type traits struct {
 	lostStorage bool
 	// claimPrefixes start the names of a StatefulSet's claims.
 	claimPrefixes []string
+	// backends are the Services that a webhook configuration or an APIService calls.
+	backends []types.NamespacedName
 }
 
 func traitsOf(o *kube.Object) (t traits, err error) {
@@ -99,8 +103,35 @@ func traitsOf(o *kube.Object) (t traits, err error) {
 				t.claimPrefixes = append(t.claimPrefixes, template.Name+"-"+set.Name+"-")
 			}
 		})
+	case "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "apiservices":
+		err = inspect(o, func(r *registration) { t.backends = r.services() })
 	}
 	return t, err
+}
+
+// registration has the fields in which a webhook configuration or an APIService names its Services.
+type registration struct {
+	Spec     serviceCaller `json:"spec"`
+	Webhooks []struct {
+		ClientConfig serviceCaller `json:"clientConfig"`
+	} `json:"webhooks"`
+}
+
+type serviceCaller struct {
+	Service *admissionv1.ServiceReference `json:"service"`
+}
+
+func (r *registration) services() (services []types.NamespacedName) {
+	callers := []serviceCaller{r.Spec}
+	for _, webhook := range r.Webhooks {
+		callers = append(callers, webhook.ClientConfig)
+	}
+	for _, caller := range callers {
+		if s := caller.Service; s != nil {
+			services = append(services, types.NamespacedName{Namespace: s.Namespace, Name: s.Name})
+		}
+	}
+	return services
 }
 
 func inspect[T any](o *kube.Object, look func(*T)) error {

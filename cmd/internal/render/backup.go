@@ -22,7 +22,13 @@ func (v *view) undoCommands() []suggestion {
 	if v.isPlan() || !v.whole.HasBackup() {
 		return nil
 	}
-	return []suggestion{v.suggest("To undo", "restore")}
+	var flags []string
+	for _, run := range v.whole.Runs {
+		if saved := run.Backup; saved != nil && saved.Key != "" && saved.Key != v.DefaultBackupKey {
+			flags = []string{"--backup-key", shellQuote(saved.Key)}
+		}
+	}
+	return []suggestion{v.suggest("To undo", "restore", flags...)}
 }
 
 // possibleOutcomes returns the outcomes that the report's objects can have. Only a restore has its own.

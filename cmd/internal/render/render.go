@@ -65,6 +65,8 @@ type Options struct {
 	ReportPath string
 	// Program is how the user starts this tool, such as "kubectl fleetsweep". The default is "fleetsweep".
 	Program string
+	// DefaultBackupKey is the key that restore finds by itself. A suggested restore names any other.
+	DefaultBackupKey string
 }
 
 // Write shows a report in the chosen format.

@@ -1,6 +1,7 @@
 package act
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,21 +30,22 @@ type Restorer struct {
 	Changed func()
 }
 
-// Run creates the plan's objects stage by stage, and then patches them. The refusal of one object is noted in its
+// Run creates and patches the plan's objects, stage by stage. The refusal of one object is noted in its
 // task. An error of the connection or the archive stops the rest, and is returned.
 func (r *Restorer) Run(ctx context.Context) error {
 	for _, stage := range r.Plan.Stages() {
 		served := time.Now().Add(establishing)
-		err := r.each(ctx, stage, func(ctx context.Context, t *backup.Task, saved *kube.Object) error {
+		err := r.each(ctx, stage.Create, func(ctx context.Context, t *backup.Task, saved *kube.Object) error {
 			return r.create(ctx, t, saved, served)
 		})
+		if err == nil {
+			err = r.each(ctx, slices.DeleteFunc(stage.Patch, func(t *backup.Task) bool { return t.Err != nil }), r.patch)
+		}
 		if err != nil {
 			return err
 		}
 	}
-	return r.each(ctx, slices.DeleteFunc(slices.Clone(r.Plan.Tasks), func(t *backup.Task) bool {
-		return t.Err != nil || t.Action != backup.Create && t.Action != backup.Patch
-	}), r.patch)
+	return nil
 }
 
 // each holds no more bodies in memory than there are requests in flight.
@@ -75,7 +77,7 @@ func isRefusal(err error) bool {
 
 func (r *Restorer) create(ctx context.Context, t *backup.Task, saved *kube.Object, served time.Time) error {
 	manifest, err := t.Manifest(saved)
-	if err != nil {
+	if err = cmp.Or(err, t.Unready()); err != nil {
 		return err
 	}
 	if t.Released != nil {
