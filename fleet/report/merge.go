@@ -101,8 +101,16 @@ func missingShards(reports []*Report) []string {
 	return []string{fmt.Sprintf("only shards %v of %d were merged: the members of the others are missing", slices.Sorted(maps.Keys(present)), count)}
 }
 
-// Unserved returns a warning for each targeted resource that no member serves, which is often a typing error.
-func (r *Report) Unserved() []string {
+// Unserved returns a warning for each of UnservedResources.
+func (r *Report) Unserved() (warnings []string) {
+	for _, resource := range r.UnservedResources() {
+		warnings = append(warnings, fmt.Sprintf("no member serves %s: if one should, check the spelling", resource))
+	}
+	return warnings
+}
+
+// UnservedResources returns the targeted resources that no member serves, which is often a typing error.
+func (r *Report) UnservedResources() []string {
 	var looked int
 	absent := map[string]int{}
 	for i := range r.Clusters {
@@ -114,11 +122,5 @@ func (r *Report) Unserved() []string {
 			absent[resource]++
 		}
 	}
-	var warnings []string
-	for _, resource := range slices.Sorted(maps.Keys(absent)) {
-		if absent[resource] == looked {
-			warnings = append(warnings, fmt.Sprintf("no member serves %s: if one should, check the spelling", resource))
-		}
-	}
-	return warnings
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(absent)), func(resource string) bool { return absent[resource] < looked })
 }

@@ -28,7 +28,7 @@ func TestBadInputGetsOneMessageAndNothingIsWritten(t *testing.T) {
 		args []string
 	}{
 		{"unknown flag: --forc; did you mean --force?", []string{"--forc"}},
-		{"'fleetsweep plan' shows what would go", []string{"--dry-run"}},
+		{"'fleetsweep plan' shows what would be removed", []string{"--dry-run"}},
 		{"did you mean --cluster", []string{"--clusters", "member-1"}},
 		{"it is for apply, but not for run", []string{"--digest", "abc"}},
 		{"see 'fleetsweep run --help'", []string{"--nonsense"}},

@@ -92,6 +92,10 @@ func TestOnCallForcesOneMemberOnceAndItsOrphansAreKept(t *testing.T) {
 	assert.Contains(t, operator.run(force...).exits(2).Stderr, "--yes")
 	assert.Contains(t, operator.run("retry", "sweep/tidy", "--force", "--yes").exits(2).Stderr, "needs --cluster")
 	assert.Contains(t, operator.run(append(force, "--yes", "--max-objects", "1")...).exits(2).Stderr, "brakes from the Sweep")
+	assert.Contains(t, operator.run(append(force, "--yes", "--backup")...).exits(2).Stderr, "--backup is not for sweep/NAME")
+	asked := &invocation{t: t, process: operator.cli.StartOnTerminal(force...)}
+	asked.process.WaitForOutput("[y/N]")
+	assert.Contains(t, asked.answer("n\n").exits(2).Stdout, "Nothing is saved", "the controller has no public key")
 	assert.Contains(t, operator.run(append(force, "--yes", "--cluster", "membre-2")...).exits(2).Stderr, `no member "membre-2"`)
 	assert.Contains(t, operator.kubectl(retryManifest("all", "sweep: tidy, force: true"), "create", "-f-").Stderr, "force needs clusters")
 	assert.Contains(t, f.askWithKubectl(operator, "typo", "sweep: tydi").Message, "there is no Sweep")

@@ -17,16 +17,16 @@ func newApplyCommand(logs *logging) *cobra.Command {
 	var digest string
 	cmd := &cobra.Command{
 		Use:   "apply PLAN.json",
-		Short: "Carry out a saved plan, and no more",
-		Long: `Carry out a saved plan, and no more.
+		Short: "Remove what a saved plan lists, and nothing else",
+		Long: `Remove what a saved plan lists, and nothing else.
 
 The policy, the members and the inventory come from the plan. --cluster and --exclude
-leave members of the plan out, and never add one. Where the hub is reached in another
-way now, pass --kubeconfig or --context; it must still be the same cluster.`,
-		Example: `  # Show the plan, ask, and carry it out
+can leave out members of the plan, but never add one. If you now reach the hub in another
+way, pass --kubeconfig or --context. It must still be the same cluster.`,
+		Example: `  # Show the plan, ask, and apply it
   fleetsweep apply plan.json
 
-  # Unattended: only the plan that was approved, behind a canary
+  # Unattended: only the plan that was approved, and one member first
   fleetsweep apply plan.json --yes --digest "$APPROVED" --reason CHG-1234 --waves 1,10%,100% --max-failures 5
 
   # All of the plan but one member
@@ -80,7 +80,8 @@ func (s *sweep) apply(plan *report.Report, names ...string) error {
 	mayChange := func(o result.Outcome) bool {
 		return o == result.Planned || plan.Pin == report.PinClusters && (o == result.Clean || o == result.Kept)
 	}
-	if err := s.confirm(plan, "Apply", s.countMembers(plan, names, mayChange), names...); err != nil {
+	q := question{verb: "Apply", shown: plan, named: names, members: s.countMembers(plan, names, mayChange), noBackup: s.lacksBackup(plan)}
+	if err := s.confirm(q); err != nil {
 		return err
 	}
 	return s.carryOut(func(ctx context.Context, engine *fleet.Engine) (*report.Report, error) {

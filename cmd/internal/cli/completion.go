@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
-	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/builtin"
 )
 
@@ -23,11 +24,11 @@ func newCompletionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish|powershell",
 		Short: "Print a shell's completion script",
-		Long: `Print the script with which a shell completes commands, flags, policies, sources and members' names.
+		Long: `Print a script that lets a shell complete commands, flags, policies, parameters and the names of members.
 
 As a kubectl plugin, fleetsweep is completed by kubectl's own script. For that, link the
 binary into your PATH as kubectl_complete-fleetsweep, beside kubectl-fleetsweep.`,
-		Example: `  # bash, in ~/.bashrc; zsh is alike
+		Example: `  # bash, in ~/.bashrc; the same works for zsh
   source <(fleetsweep completion bash)
 
   # fish
@@ -56,6 +57,15 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 	}
 }
 
+// completeFilesOnlyForPaths keeps the shell from offering files as the value of any other flag.
+func completeFilesOnlyForPaths(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, completed := cmd.GetFlagCompletionFunc(flag.Name); !completed && !slices.Contains([]string{"bool", "file", "folder", "key"}, flag.Value.Type()) {
+			completeFlag(cmd, flag.Name, cobra.NoFileCompletions)
+		}
+	})
+}
+
 // matching returns the choices that start with what was typed, and that are safe to hand to a shell's script.
 func matching(choices []string, typed string) []string {
 	return slices.DeleteFunc(slices.Clone(choices), func(choice string) bool {
@@ -81,11 +91,12 @@ func listOf(choices []string) cobra.CompletionFunc {
 	}
 }
 
-func outcomeNames() (names []string) {
-	for _, outcome := range result.Outcomes() {
-		names = append(names, string(outcome))
+// wordsOf returns the values of an enumeration as they are typed.
+func wordsOf[T ~string](values []T) (words []string) {
+	for _, value := range values {
+		words = append(words, string(value))
 	}
-	return names
+	return words
 }
 
 // completePolicies offers the built-in policies, and leaves it to the shell to offer files when none of them fits.
@@ -94,6 +105,42 @@ func completePolicies(_ *cobra.Command, args []string, typed string) ([]string, 
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return matching(builtin.Catalog().Names(), typed), cobra.ShellCompDirectiveDefault
+}
+
+// completeParameters offers the parameters of the policy that the first argument names, and then their values.
+func completeParameters(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	name, _, named := strings.Cut(typed, "=")
+	var choices []string
+	for _, p := range parametersOf(args) {
+		switch values := p.OneOf; {
+		case !named:
+			choices = append(choices, p.Name+"=")
+		case p.Name != name:
+		case p.Type == policies.Path:
+			return nil, cobra.ShellCompDirectiveDefault
+		default:
+			if p.Type == policies.Bool {
+				values = []string{"true", "false"}
+			}
+			for _, value := range values {
+				choices = append(choices, name+"="+value)
+			}
+		}
+	}
+	if !named {
+		return matching(choices, typed), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	}
+	return matching(choices, typed), cobra.ShellCompDirectiveNoFileComp
+}
+
+// parametersOf returns the parameters of the policy that the first argument names, if it can be read.
+func parametersOf(args []string) []policies.Parameter {
+	if len(args) > 0 {
+		if d, err := describePolicy(args[0], nil); err == nil {
+			return d.Parameters
+		}
+	}
+	return nil
 }
 
 func completeSources(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

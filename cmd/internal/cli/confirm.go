@@ -34,9 +34,25 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// confirm shows a report, or only the members that are named, and asks whether to act on so many members.
-// Anything but yes is errDeclined.
-func (s *sweep) confirm(shown *report.Report, verb string, members int, named ...string) error {
+// question is what the user has to confirm.
+type question struct {
+	verb string
+	// shown is the report to show: all of it, or only the members that are named.
+	shown *report.Report
+	named []string
+	// members is how many members would be changed.
+	members int
+	// noBackup says that what is deleted would not be saved.
+	noBackup bool
+}
+
+// lacksBackup reports whether a run that follows the report would save nothing.
+func (s *sweep) lacksBackup(earlier *report.Report) bool {
+	return !(&fleet.Engine{Policy: s.policy, Options: s.options}).Saves(earlier)
+}
+
+// confirm shows a report and asks. Anything but yes is errDeclined.
+func (s *sweep) confirm(q question) error {
 	if s.yes {
 		return nil
 	}
@@ -44,8 +60,8 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int, named ..
 	options := s.output.options(stderr)
 	const questionRows = 5
 	options.Format, options.Height = render.FormatTable, max(options.Height-questionRows, 0)
-	options.Clusters = named
-	if err := render.Summary(stderr, shown, options); err != nil {
+	options.Clusters = q.named
+	if err := render.Summary(stderr, q.shown, options); err != nil {
 		return err
 	}
 	fmt.Fprintln(stderr)
@@ -53,16 +69,16 @@ func (s *sweep) confirm(shown *report.Report, verb string, members int, named ..
 		fmt.Fprintln(stderr, "Excluded:", render.Text(strings.Join(excluded, ", ")))
 	}
 	if s.options.Force {
-		fmt.Fprintln(stderr, "With --force, finalizers are removed once the wait is over, so things may live on outside the clusters.")
+		fmt.Fprintln(stderr, "With --force, finalizers are removed after the wait. This can leave resources behind outside the clusters.")
 	}
-	if engine := (fleet.Engine{Policy: s.policy, Options: s.options}); !shown.IsRestore() && !engine.Saves(shown) {
+	if q.noBackup {
 		fmt.Fprintln(stderr, "Nothing is saved, so this cannot be undone.")
 	}
 	noun := "members"
-	if members == 1 {
+	if q.members == 1 {
 		noun = "member"
 	}
-	fmt.Fprintf(stderr, "%s %s on %d %s? [y/N] ", verb, render.Text(shown.Policy.Name), members, noun)
+	fmt.Fprintf(stderr, "%s %s on %d %s? [y/N] ", q.verb, render.Text(q.shown.Policy.Name), q.members, noun)
 
 	answer, err := unlessInterrupted(s.cmd.Context(), func() (string, error) {
 		return bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n')

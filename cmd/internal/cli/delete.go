@@ -3,13 +3,16 @@ package cli
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
+	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -17,6 +20,13 @@ import (
 
 // deletePolicyName is what reports call the policy that delete makes.
 const deletePolicyName = "delete"
+
+// deleteAdvice takes the place of the advice that names the fields and steps of a policy file.
+var deleteAdvice = map[string]string{
+	string(result.CauseFinalizer):   "run the command again with --force before -- and --finalizer NAME after it",
+	string(result.CauseWebhookDead): "remove the webhook with the command that diagnose prints",
+	string(result.CauseBackend):     "delete that first, or in the same command",
+}
 
 // deleteCommand is run, with a policy that is made from kubectl's words.
 type deleteCommand struct {
@@ -30,9 +40,9 @@ func newDeleteCommand(logs *logging) *cobra.Command {
 	d := &deleteCommand{logs: logs, pin: report.PinObjects}
 	cmd := &cobra.Command{
 		Use:   "delete [flags] -- (RESOURCE[,RESOURCE] [NAME...] | RESOURCE/NAME... | -f FILE)",
-		Short: "Delete objects that are named as for kubectl delete",
-		Long: `Delete objects without a policy file. Like run, it plans, shows the plan, asks, and then
-removes what was shown.
+		Short: "Delete objects, with the arguments of kubectl delete",
+		Long: `Delete objects without a policy file. Like run, it makes a plan, shows it, asks for
+confirmation, and removes what the plan lists.
 
 Before --, the flags choose members, as for run. After --, the words choose objects, as for
 kubectl delete. A namespaced resource needs -n or -A: no namespace is assumed.
@@ -48,7 +58,7 @@ After --:
   # Save a plan for old jobs in every namespace, and change nothing
   fleetsweep delete --all --dry-run --report plan.json -- jobs -A --older-than 30d
 
-  # Free objects whose controller is gone
+  # Delete objects whose controller is gone, and remove its finalizer
   fleetsweep delete --all --force --wait 30s -- widgets.example.com -A --all --finalizer example.com/cleanup
 
   # Start a policy file
@@ -62,7 +72,7 @@ After --:
 	d.addWriteFlags(cmd)
 	addPinFlag(cmd, &d.pin)
 	cmd.Flags().BoolVar(&d.dryRun, "dry-run", false, "save and show the plan, and change nothing")
-	cmd.Flags().BoolVar(&d.printPolicy, "print-policy", false, "print the words as a policy file, and contact no cluster")
+	cmd.Flags().BoolVar(&d.printPolicy, "print-policy", false, "print the command as a policy file, and contact no cluster")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
 			if misplaced := newDeleteLine(cmd, typedArgs(cmd)).checkSides(); misplaced != nil {
@@ -90,6 +100,12 @@ func (d *deleteCommand) start() error {
 	if d.printPolicy {
 		return writePolicyFile(d.cmd.OutOrStdout(), deletePolicyName, steps)
 	}
+	for i := range steps {
+		steps[i].Advice = deleteAdvice
+	}
+	if !words.ignoreNotFound {
+		d.review = words.checkFound
+	}
 	if d.policy, err = policies.FromSteps(deletePolicyName, steps); err != nil {
 		return err
 	}
@@ -99,7 +115,11 @@ func (d *deleteCommand) start() error {
 	}
 	defer d.inventory.Close()
 	if d.options.Force && len(words.finalizers) == 0 {
-		zerolog.Ctx(d.cmd.Context()).Warn().Msg("--force will remove no finalizer: name those that may go with --finalizer, after --.")
+		zerolog.Ctx(d.cmd.Context()).Warn().Msg("--force will remove no finalizer: name them with --finalizer, after --.")
+	}
+	if slices.ContainsFunc(steps, selectsPods) {
+		// Creation times have whole seconds. From the next one on, they tell the Pods of now from their replacements.
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	}
 	if d.dryRun {
 		return d.carryOut(planJob(selection, d.pin))

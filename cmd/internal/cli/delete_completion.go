@@ -27,11 +27,7 @@ func completeObjectWords(cmd *cobra.Command, _ []string, _ string) ([]string, co
 	case len(last.args) == 2:
 	case strings.HasPrefix(typed, "-"):
 		var flags []string
-		line.objectFlags.VisitAll(func(flag *pflag.Flag) {
-			if !flag.Hidden {
-				flags = append(flags, "--"+flag.Name)
-			}
-		})
+		line.objectFlags.VisitAll(func(flag *pflag.Flag) { flags = append(flags, "--"+flag.Name) })
 		slices.Sort(flags)
 		return oneOf(flags)(cmd, nil, typed)
 	case !line.after.has("", "filename"):

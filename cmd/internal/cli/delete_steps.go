@@ -19,6 +19,13 @@ import (
 // namespaceOfObject is CEL, and is empty for an object that is in no namespace.
 const namespaceOfObject = `object.metadata.?namespace.orValue("")`
 
+const pods = "pods"
+
+// isNoReplacement is CEL. It spares the Pod that a controller makes in the place of a deleted one, which would otherwise
+// count as a target that has come back, and be deleted twice more.
+const isNoReplacement = `(timestamp(object.metadata.creationTimestamp) < now || ` +
+	`!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)))`
+
 // steps returns valid steps that do what the words say. They are plain data, so a policy file can say the same.
 func (w *objectWords) steps(stdin io.Reader) (steps []step.Step, err error) {
 	switch {
@@ -45,7 +52,16 @@ func (w *objectWords) steps(stdin io.Reader) (steps []step.Step, err error) {
 
 // target has the filters that hold however the objects are chosen.
 func (w *objectWords) target(resource string) step.Target {
-	return step.Target{Resource: resource, Selector: w.selector(), OlderThan: w.olderThan, Where: w.where}
+	t := step.Target{Resource: resource, Selector: w.selector(), OlderThan: w.olderThan, Where: w.where}
+	if resource == pods {
+		return narrowed(t, isNoReplacement)
+	}
+	return t
+}
+
+// selectsPods reports whether a step has Pods among its targets.
+func selectsPods(s step.Step) bool {
+	return slices.ContainsFunc(s.Delete, func(t step.Target) bool { return t.Resource == pods })
 }
 
 func (w *objectWords) filteredStep() step.Step {

@@ -23,6 +23,8 @@ const categoryAll = "pods,rc,svc,ds,deploy,rs,sts,hpa,cj,jobs"
 // unsupportedWords has the flags of kubectl delete that are refused, with the reason.
 var unsupportedWords = map[string]string{
 	"cascade":        "dependents always go with their owner, and the plan shows them",
+	"context":        "to choose a cluster of your kubeconfig, put --from contexts --cluster NAME before --",
+	"wait":           "delete always waits, and --wait DURATION before -- says for how long",
 	"field-selector": "use --where with a CEL condition, such as 'object.status.phase == \"Failed\"'",
 	"grace-period":   "every object gets its own grace period",
 	"now":            "every object gets its own grace period",
@@ -40,6 +42,7 @@ type objectWords struct {
 
 	namespace                     string
 	allNamespaces, all, recursive bool
+	ignoreNotFound                bool
 	selectors, finalizers         []string
 	olderThan                     *step.Duration
 	where                         string
@@ -60,9 +63,7 @@ func (w *objectWords) flags() *pflag.FlagSet {
 	flags.Var(optionalDurationValue(&w.olderThan), "older-than", "only the objects older than this, such as 14d")
 	flags.Var(parsedValue(&w.where, "CEL", parseCondition), "where", "only the objects for which this condition on object holds")
 	flags.Var(listValue(&w.finalizers, parseFinalizer), "finalizer", "a finalizer, or a pattern with *, that --force may remove (repeatable)")
-	// An object that is not there is never an error, so this flag of kubectl's has nothing to do.
-	flags.Bool("ignore-not-found", true, "")
-	flags.Lookup("ignore-not-found").Hidden = true
+	flags.BoolVar(&w.ignoreNotFound, "ignore-not-found", false, "do not fail if no member serves a resource, and do not warn about a missing object")
 	return flags
 }
 
@@ -84,6 +85,11 @@ func parseFinalizer(text string) (string, error) { return text, policies.CheckPa
 func (l deleteLine) parse() (*objectWords, error) {
 	if l.after.has("help") {
 		return nil, pflag.ErrHelp
+	}
+	for _, p := range l.after {
+		if why := unsupportedWords[p.flag]; why != "" {
+			return nil, fmt.Errorf("kubectl's %s is not supported, so leave it out: %s", p.args[0], why)
+		}
 	}
 	if err := l.checkSides(); err != nil {
 		return nil, err
@@ -117,8 +123,6 @@ func (l deleteLine) checkFlags() error {
 	l.objectFlags.VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
 	for i, p := range l.after {
 		switch {
-		case unsupportedWords[p.flag] != "":
-			return fmt.Errorf("kubectl's %s is not supported, so leave it out: %s", p.args[0], unsupportedWords[p.flag])
 		case p.flag == separator:
 			return l.without(separator).refusef("-- is given twice")
 		case !l.isForObjects(p):
@@ -176,7 +180,7 @@ func (w *objectWords) readArguments(args []string) (err error) {
 func (w *objectWords) readPairs(args []string) error {
 	for _, arg := range args {
 		resource, name, _ := strings.Cut(arg, "/")
-		if names.Check(resource) != nil || strings.EqualFold(resource, "all") || name == "" {
+		if names.Check(resource) != nil || strings.EqualFold(resource, "all") || name == "" || strings.Contains(name, "/") {
 			return fmt.Errorf("%q is not RESOURCE/NAME: write every object like deploy/web, or one resource and then names, like deploy web api", arg)
 		}
 		w.named = append(w.named, namedObject{resource: canonicalResource(resource), name: name})

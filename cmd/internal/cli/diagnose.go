@@ -19,29 +19,27 @@ import (
 const defaultStuckFor = 5 * time.Minute
 
 type diagnoseFlags struct {
-	source     inventoryFlags
-	members    selectionFlags
+	readFlags
 	output     outputFlag
-	options    fleet.DiagnoseOptions
+	stuckFor   time.Duration
 	reportPath string
-	allowEmpty bool
 }
 
 func newDiagnoseCommand() *cobra.Command {
-	f := &diagnoseFlags{options: fleet.DiagnoseOptions{StuckFor: defaultStuckFor, Concurrency: fleet.DefaultConcurrency}}
+	f := &diagnoseFlags{stuckFor: defaultStuckFor}
 	cmd := &cobra.Command{
 		Use:   "diagnose",
 		Short: "Find what is stuck terminating, and what will make deletions hang",
 		Long: `Find what is stuck terminating on every member, or on those that the flags select, and what will
 make deletions hang: dead webhooks, dead APIServices, dead conversion webhooks, and objects whose
-namespace is gone. The fleet is grouped by root cause, with the command that would free each.
+namespace is gone. The findings are grouped by root cause, with a command that would remove each cause.
 
 It needs no policy, and writes to no cluster. The exit code is 1 if it found anything, or if a
 member or a kind could not be read.`,
 		Example: `  # What is stuck anywhere in the fleet, and why?
   fleetsweep diagnose
 
-  # Why does a namespace not go on one cluster of my kubeconfig?
+  # Why is a namespace still terminating on one cluster of my kubeconfig?
   fleetsweep diagnose --from contexts --cluster staging --stuck-for 30s
 
   # Every object that has been stuck for a day, with a file for a ticket
@@ -50,47 +48,33 @@ member or a kind could not be read.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              f.diagnose,
 	}
-	f.source.add(cmd)
-	f.members.add(cmd, &f.source)
+	f.add(cmd)
 	f.output.add(cmd, "table", "wide", "name", "json", "yaml", "csv", "markdown")
-	cmd.Flags().Var(durationValue(&f.options.StuckFor), "stuck-for", "how long an object has to be terminating to count as stuck")
+	cmd.Flags().Var(durationValue(&f.stuckFor), "stuck-for", "how long an object has to be terminating to count as stuck")
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(reportPathValue(&f.reportPath), "report", "also write the diagnosis to this file, as JSON; never overwritten")
-		flags.Var(countValue(&f.options.Concurrency, 1), "concurrency", "members that are read at once")
-		flags.BoolVar(&f.allowEmpty, "allow-empty", false, "exit 0 when no member is selected")
 	})
-	groupPace.add(cmd, "concurrency")
-	groupAutomation.add(cmd, "allow-empty")
 	completeFlag(cmd, "stuck-for", oneOf([]string{"0s", "5m", "1h", "1d"}))
 	return cmd
 }
 
 func (f *diagnoseFlags) diagnose(cmd *cobra.Command, _ []string) error {
-	selection, err := f.members.read(cmd)
-	if err != nil {
+	if err := f.checkReportPath(); err != nil {
 		return err
 	}
-	selection.All = true // the other flags narrow it
-	if err := errors.Join(selection.Validate(), f.checkReportPath()); err != nil {
-		return err
-	}
-	inv, err := f.source.open(cmd)
+	inv, members, err := f.open(cmd)
 	if err != nil {
 		return err
 	}
 	defer inv.Close()
 
-	members, err := selectMembers(cmd.Context(), inv, selection, f.allowEmpty)
-	if err != nil {
-		return err
-	}
-	f.options.Connection = f.source.connection
-	found, err := fleet.Diagnose(cmd.Context(), inv, members, f.options)
+	options := fleet.DiagnoseOptions{StuckFor: f.stuckFor, Concurrency: f.concurrency, Connection: f.source.connection}
+	found, err := fleet.Diagnose(cmd.Context(), inv, members, options)
 	if err != nil {
 		return err
 	}
 
-	diagnosis := render.NewDiagnosis(found, f.options.StuckFor, cmd.Root().DisplayName(), f.fleetFlags(cmd))
+	diagnosis := render.NewDiagnosis(found, f.stuckFor, cmd.Root().DisplayName(), f.fleetFlags(cmd))
 	if f.reportPath != "" {
 		err = report.WriteNew(f.reportPath, func(w io.Writer) error { return render.Data(w, diagnosis, render.FormatJSON) })
 	}

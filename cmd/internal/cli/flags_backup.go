@@ -32,7 +32,7 @@ func (f *backupFlags) add(cmd *cobra.Command) {
 			enabled, err := strconv.ParseBool(text)
 			f.options.Enabled = &enabled
 			return err
-		}}, "backup", "", "save what is deleted or changed, even where the policy does not").NoOptDefVal = "true"
+		}}, "backup", "", "save what is deleted or changed, even if the policy turns backups off").NoOptDefVal = "true"
 	})
 	groupBackup.add(cmd, "backup", "no-backup")
 }

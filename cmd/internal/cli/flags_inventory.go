@@ -27,8 +27,8 @@ func (f *accessFlags) add(cmd *cobra.Command) {
 			"let a member's kubeconfig run this exec plugin: its whole command line, with * for a word (repeatable)")
 		flags.BoolVar(&f.trust.AllowInsecureTLS, "allow-insecure-tls", false,
 			"let a member's kubeconfig skip TLS verification")
-		flags.Var(countValue(&f.connection.MaxInflight, 1), "max-inflight", "requests in flight to one cluster")
-		flags.Var(rateValue(&f.connection.QPS), "qps", "requests a second to one cluster (default: no limit)")
+		flags.Var(countValue(&f.connection.MaxInflight), "max-inflight", "how many requests to send to one cluster at once")
+		flags.Var(rateValue(&f.connection.QPS), "qps", "how many requests per second to send to one cluster (default: no limit)")
 		flags.Var(durationValue(&f.connection.ConnectTimeout), "connect-timeout", "how long a cluster's first answer may take")
 	})
 	groupInventory.add(cmd, "kubeconfig", "context")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 )
 
 // outputFlag is the format of stdout.
@@ -30,8 +31,9 @@ func (f *outputFlag) add(cmd *cobra.Command, formats ...string) {
 
 func (f *outputFlag) options(w io.Writer) render.Options {
 	terminal := render.Detect(w)
+	key, _ := backup.Keys{}.KeyFile() // a user without a config folder has no default key
 	return render.Options{
-		Format: f.format, Program: f.cmd.Root().DisplayName(),
+		Format: f.format, Program: f.cmd.Root().DisplayName(), DefaultBackupKey: key,
 		Width: terminal.Width, Height: terminal.Height, Color: terminal.Color,
 	}
 }

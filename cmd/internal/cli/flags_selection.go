@@ -22,7 +22,7 @@ type nameFlags struct {
 
 func (f *nameFlags) declare(flags *pflag.FlagSet) {
 	flags.Var(listValue(&f.names, verbatim), "cluster", "only the members with these names (repeatable)")
-	flags.Var(pathValue(&f.file), "clusters-from", "only the members named in this file, one a line; - is stdin")
+	flags.Var(pathValue(&f.file), "clusters-from", "only the members named in this file, one on each line; - is stdin")
 }
 
 // read returns nil if neither flag is set, and otherwise at least one name: those that both flags have.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
 )
 
 const groupAnnotation = "fleetsweep.io/group"
@@ -23,7 +25,7 @@ const (
 	groupBackup      flagGroup = "Backups"
 	groupInventory   flagGroup = "Finding the inventory"
 	groupCredentials flagGroup = "Trusting members' kubeconfigs"
-	groupPace        flagGroup = "Pace"
+	groupPace        flagGroup = "Speed and load"
 	groupAutomation  flagGroup = "Automation"
 )
 
@@ -66,4 +68,14 @@ func init() { cobra.AddTemplateFunc("flagUsages", FlagUsages) }
 func groupFlagsInHelp(root *cobra.Command) {
 	const plainList = "Flags:\n{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}"
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), plainList, "{{flagUsages .}}", 1))
+}
+
+// showParametersInHelp ends the help of a command with the parameters of the policy that was typed before --help.
+func showParametersInHelp(cmd *cobra.Command) {
+	cmd.SetHelpFunc(func(cmd *cobra.Command, line []string) {
+		cmd.Root().HelpFunc()(cmd, line)
+		if args := cmd.Flags().Args(); len(args) > 0 {
+			_ = writeParameters(cmd.OutOrStdout(), "Parameters of "+render.Text(args[0])+", for --set", parametersOf(args))
+		}
+	})
 }

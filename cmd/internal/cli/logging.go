@@ -29,7 +29,7 @@ func (l *logging) add(root *cobra.Command) {
 	levels, formats := []string{"debug", "info", "warn", "error"}, []string{"text", "json"}
 	l.level, l.format = "info", "text"
 	addSettings(root, func(flags *pflag.FlagSet) {
-		flags.Var(choiceValue(&l.level, levels...), "log-level", "least level to log: debug, info, warn or error")
+		flags.Var(choiceValue(&l.level, levels...), "log-level", "lowest level to log: debug, info, warn or error")
 		flags.Var(choiceValue(&l.format, formats...), "log-format", "format of logs and progress on stderr: text or json")
 	})
 	completeFlag(root, "log-level", oneOf(levels))

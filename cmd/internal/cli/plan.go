@@ -18,12 +18,17 @@ func newPlanCommand(logs *logging) *cobra.Command {
 		Short: "Show what a policy would remove, and save that as a plan",
 		Long: `Show what a policy would remove, and save that as a plan. Nothing is written to any cluster.
 
-POLICY is the name of a built-in policy, a YAML file, or - for stdin. Choose members with
-one of -l, --cluster, --clusters-from and --all; several of them intersect.`,
-		Example: `  # What would go from the trials that are older than two weeks?
+` + scopeHelp,
+		Example: `  # What would uninstalling every release of a chart remove?
+  fleetsweep plan helm-uninstall --all --set chart=ingress-nginx --set 'namespace=*'
+
+  # What has a retired product left behind?
+  fleetsweep plan vendor-cleanup --all --set domain=acme.io
+
+  # What would be removed from the trials that are older than two weeks?
   fleetsweep plan btp-cleanup --from kyma -n kcp-system --all --older-than 14d --report plan.json
 
-  # Approve the members, whatever objects they have by tonight
+  # Approve only the members, and not the list of their objects
   fleetsweep plan old-previews.yaml -l env=dev --pin clusters
 
   # A policy that another program writes
@@ -45,7 +50,7 @@ one of -l, --cluster, --clusters-from and --all; several of them intersect.`,
 	scope.add(cmd)
 	s.add(cmd)
 	addPinFlag(cmd, &pin)
-	cmd.Flags().BoolVar(&s.options.Force, "force", false, "plan for a sweep with force; apply still needs its own --force")
+	cmd.Flags().BoolVar(&s.options.Force, "force", false, "also show what --force would do; apply still needs its own --force")
 	return cmd
 }
 
@@ -59,7 +64,7 @@ func addPinFlag(cmd *cobra.Command, pin *report.Pin) {
 	pins := []string{string(report.PinObjects), string(report.PinClusters)}
 	addSettings(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(choiceValue(pin, pins...), "pin",
-			"what the plan binds: objects (only those listed may go) or clusters (members, policy and parameters)")
+			"what the plan fixes: objects (apply removes only those listed) or clusters (only members, policy and parameters)")
 	})
 	completeFlag(cmd, "pin", oneOf(pins))
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
+// sides are the values of a flag that chooses between the member and the hub.
+var sides = []string{string(step.Member), string(step.Hub)}
+
 func newPolicyShowCommand() *cobra.Command {
 	var (
 		pairs []string
@@ -49,8 +52,7 @@ func newPolicyShowCommand() *cobra.Command {
 	}
 	addSetFlag(cmd, &pairs)
 	out.add(cmd, "table", "json", "yaml")
-	sides := []string{string(step.Member), string(step.Hub)}
-	cmd.Flags().Var(choiceValue(&role.side, sides...), "role", "print only the least RBAC roles, for the member or the hub")
+	cmd.Flags().Var(choiceValue(&role.side, sides...), "role", "print only the smallest RBAC roles that work, for the member or the hub")
 	cmd.Flags().BoolVar(&role.withForce, "with-force", false, "add to the role what --force needs")
 	completeFlag(cmd, "role", oneOf(sides))
 	return cmd
@@ -62,7 +64,7 @@ func writePolicy(w io.Writer, d *policies.Description) error {
 	if d.Members != "" {
 		fmt.Fprintln(&text, "Members:", render.Text(d.Members))
 	}
-	if err := writePolicyTable(&text, "Parameters", []string{"NAME", "TYPE", "DEFAULT", "DESCRIPTION"}, parameterRows(d)); err != nil {
+	if err := writeParameters(&text, "Parameters", d.Parameters); err != nil {
 		return err
 	}
 	if len(d.Steps) > 0 {
@@ -82,16 +84,17 @@ func writePolicy(w io.Writer, d *policies.Description) error {
 	return err
 }
 
-func writePolicyTable(text *strings.Builder, title string, header []string, rows [][]string) error {
+func writePolicyTable(w io.Writer, title string, header []string, rows [][]string) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	fmt.Fprintf(text, "\n%s:\n", title)
-	return render.Table(text, header, rows, render.Options{Format: render.FormatWide})
+	fmt.Fprintf(w, "\n%s:\n", title)
+	return render.Table(w, header, rows, render.Options{Format: render.FormatWide})
 }
 
-func parameterRows(d *policies.Description) (rows [][]string) {
-	for _, p := range d.Parameters {
+func writeParameters(w io.Writer, title string, parameters []policies.Parameter) error {
+	var rows [][]string
+	for _, p := range parameters {
 		fallback := "(unset)"
 		if p.Required() {
 			fallback = "(required)"
@@ -99,7 +102,7 @@ func parameterRows(d *policies.Description) (rows [][]string) {
 		kind := cmp.Or(strings.Join(p.OneOf, "|"), string(p.Type), string(policies.String))
 		rows = append(rows, []string{p.Name, kind, cmp.Or(p.Default, fallback), p.Description})
 	}
-	return rows
+	return writePolicyTable(w, title, []string{"NAME", "TYPE", "DEFAULT", "DESCRIPTION"}, rows)
 }
 
 func permissionRows(d *policies.Description) (rows [][]string) {

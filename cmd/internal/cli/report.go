@@ -28,7 +28,7 @@ func newReportCommand() *cobra.Command {
 		Short: "Show a report, or merge several",
 		Long: `Show a plan or a report, or merge several: the shards of one sweep, or a run and its retries.
 
-For a file, no cluster is contacted. A run that is under way, or was killed, is read from its journal.
+For a file, no cluster is contacted. A run that is in progress, or was killed, is read from its journal.
 
 sweep/NAME is the latest report of that Sweep, read from the API server. With --left-behind
 and without --run, it lists the orphans of all runs that nobody has dismissed.`,
@@ -41,7 +41,7 @@ and without --run, it lists the orphans of all runs that nobody has dismissed.`,
   # The names of the members that are stuck
   fleetsweep report run.json --outcome stuck -o name
 
-  # What may live on outside the clusters, for another team
+  # What may be left behind outside the clusters, for another team
   fleetsweep report run.json --left-behind -o csv > orphans.csv
 
   # Merge shards into one report that retry accepts
@@ -61,13 +61,13 @@ and without --run, it lists the orphans of all runs that nobody has dismissed.`,
 	flags := cmd.Flags()
 	flags.Var(listValue(&f.outcomes, result.ParseOutcome), "outcome", "show only the members with these outcomes")
 	flags.Var(listValue(&f.clusters, verbatim), "cluster", "show only the members with these names (repeatable)")
-	flags.BoolVar(&f.leftBehind, "left-behind", false, "list what may live on outside the clusters")
+	flags.BoolVar(&f.leftBehind, "left-behind", false, "list what may be left behind outside the clusters")
 	flags.BoolVar(&f.objects, "objects", false, "list every object, instead of the members")
 	cmd.MarkFlagsMutuallyExclusive("left-behind", "objects")
 	flags.Var(reportPathValue(&f.saveAs), "report", "also save the whole, merged report in this new file")
 	flags.Var(listValue(&f.failOn, result.ParseOutcome), "fail-on", "exit 1 if any member has one of these outcomes")
-	completeFlag(cmd, "outcome", listOf(outcomeNames()))
-	completeFlag(cmd, "fail-on", listOf(outcomeNames()))
+	completeFlag(cmd, "outcome", listOf(wordsOf(result.Outcomes())))
+	completeFlag(cmd, "fail-on", listOf(wordsOf(result.Outcomes())))
 	completeFlag(cmd, "cluster", completeReportedMembers)
 	return cmd
 }

@@ -29,7 +29,7 @@ func (f *sweepReportFlags) add(cmd *cobra.Command) {
 		flags.Var(textValue(&f.access.context), "context", "the hub's context in that kubeconfig")
 	})
 	completeFlag(cmd, "context", f.access.completeContexts)
-	cmd.Flags().Var(countValue(&f.run, 1), "run", "the number of an earlier run of sweep/NAME (default: the latest)")
+	cmd.Flags().Var(countValue(&f.run), "run", "the number of an earlier run of sweep/NAME (default: the latest)")
 	groupInventory.add(cmd, "namespace", "kubeconfig", "context")
 }
 

@@ -18,7 +18,6 @@ import (
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies"
-	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // restoreCommand is a sweep that brings objects back.
@@ -34,16 +33,18 @@ type restoreCommand struct {
 func newRestoreCommand(logs *logging) *cobra.Command {
 	r := &restoreCommand{logs: logs}
 	cmd := &cobra.Command{
-		Use:   "restore REPORT.json",
-		Short: "Bring back what a run deleted or changed",
+		Use:        "restore REPORT.json",
+		SuggestFor: []string{"undo"},
+		Short:      "Bring back what a run deleted or changed",
 		Long: `Bring back what a run deleted or changed, from the backup beside its report.
 
-It shows what it would create, asks, and does it. An object that exists is never
-overwritten, so a restore can be repeated. The report of a retry covers the earlier
-runs too, and a run that was killed is read from its journal.
+It shows what it would create, asks for confirmation, and creates it. It never overwrites
+an object that exists, so you can run it again. The report of a retry also covers the
+earlier runs. If the run was killed, give the path of its report anyway: the journal is read.
 
--o yaml prints the objects of one member instead, with their Secrets.`,
-		Example: `  # See what would come back, then restore it and keep the next sweep off it
+If the run had no --report, its report is in ~/.local/state/fleetsweep.
+-o yaml only prints the objects of one member. The output includes Secrets.`,
+		Example: `  # See what would come back, then restore it and protect it from the next sweep
   fleetsweep restore run.json --dry-run
   fleetsweep restore run.json --keep-for 7d
 
@@ -70,22 +71,20 @@ func (r *restoreCommand) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&r.restore.DryRun, "dry-run", false, "change nothing; show what would be restored")
 	flags.Var(listValue(&r.restore.Include, backup.ParseClass), "include",
-		"also restore what would be provisioned anew or run again: volumes, load-balancers, operated, jobs")
-	flags.Var(durationValue(&r.keepFor), "keep-for", "mark what is created to keep for this long, such as 7d, so that no sweep deletes it again")
+		"also restore objects that would be provisioned or run again: volumes, load-balancers, operated, jobs")
+	flags.Var(durationValue(&r.keepFor), "keep-for", "put a keep mark on restored objects for this long, such as 7d, so that no sweep deletes them again")
 	flags.Var(optionalDurationValue(&r.options.Wait), "wait", "how long to wait for an old object to go, or for a webhook to start (default 1m)")
 	flags.Var(listValue(&r.filter.Resources, checked(names.Check)), "resource", "only objects of these resources, such as secrets (repeatable)")
 	flags.Var(listValue(&r.filter.Namespaces, checked(policies.CheckPatterns)), "in-namespace", "only objects in these namespaces or patterns (repeatable)")
 	flags.Var(listValue(&r.filter.Names, verbatim), "name", "only objects with these names or patterns (repeatable)")
 	flags.Var(&value{kind: "selector", repeatable: true, set: r.addSelector}, "object-selector", "only objects with these labels (repeatable)")
-	flags.Var(choiceValue(&r.filter.On, string(step.Member), string(step.Hub)), "on", "only objects that were on the member, or on the hub")
+	flags.Var(choiceValue(&r.filter.On, sides...), "on", "only objects that were on the member, or on the hub")
 
 	groupObjects.add(cmd, "resource", "in-namespace", "name", "object-selector", "on")
 
-	var classes []string
-	for _, class := range backup.Classes() {
-		classes = append(classes, string(class))
-	}
-	completeFlag(cmd, "include", listOf(classes))
+	completeFlag(cmd, "include", listOf(wordsOf(backup.Classes())))
+	completeFlag(cmd, "resource", listOf(names.BuiltInPlurals()))
+	completeFlag(cmd, "on", oneOf(sides))
 }
 
 func (r *restoreCommand) addSelector(text string) (err error) {
@@ -100,6 +99,9 @@ func (r *restoreCommand) run(path string) error {
 	members, err := r.named.read(r.cmd)
 	if err != nil {
 		return err
+	}
+	if _, isSweep := sweepName(path); isSweep {
+		return fmt.Errorf("the backups of %s are on the controller's volume: copy the Sweep's folder from there, and give the report in it", path)
 	}
 	source, err := loadEnded(path)
 	if err != nil {
@@ -135,7 +137,7 @@ func (r *restoreCommand) run(path string) error {
 	dry := r.restore
 	dry.DryRun = true
 	return r.planAnd(restoreJob(backups, dry), func(plan *report.Report) error {
-		if err := r.confirm(plan, "Apply", plan.Summary[result.Planned]); err != nil {
+		if err := r.confirm(question{verb: "Start the", shown: plan, members: plan.Summary[result.Planned]}); err != nil {
 			return err
 		}
 		return r.carryOut(restoreJob(backups, r.restore))

@@ -20,20 +20,20 @@ func newRetryCommand(logs *logging) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "retry REPORT.json | sweep/NAME",
-		Short: "Take up the members that did not finish, or those named",
-		Long: `Take up the members of a report that did not finish, or those named.
+		Short: "Try the members that did not finish again",
+		Long: `Try the members of a report again: those that did not finish, or those that you name.
 
-The policy, the inventory and the pinning come from the report; --force never does.
-A run that was killed is read from its journal, and a retry of a plan plans again.
-The new report carries over every member and decision, so it is the whole story.
+The policy, the inventory and the approved objects come from the report. --force does not:
+give it again if you want it. A run that was killed is read from its journal. A retry of a
+plan makes a new plan. The new report includes everything that the old one has.
 
 With sweep/NAME, the controller retries the last report of that Sweep, once, with the
 Sweep's brakes. You need no credentials for the members. The command waits for the
-result; Ctrl-C or --timeout withdraws the request. --force needs --cluster and --reason.`,
+result. Ctrl-C or --timeout cancels the request. --force needs --cluster and --reason.`,
 		Example: `  # Try the unfinished members again
   fleetsweep retry run.json --report retry.json
 
-  # See what force would strip and leave behind, then force two members
+  # See which finalizers force would remove, and what that leaves behind, then force two members
   fleetsweep retry retry.json --dry-run
   fleetsweep retry retry.json --cluster trial-7,trial-9 --force --wait 0s --yes
 
@@ -75,12 +75,13 @@ result; Ctrl-C or --timeout withdraws the request. --force needs --cluster and -
 	s.addWriteFlags(cmd)
 	s.addNarrowingFlags(cmd, named)
 	addSweepNamespaceFlag(cmd, &namespace)
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing; show what is left, and what --force would strip")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing; show what is left, and what --force would do")
 	return cmd
 }
 
-func (s *sweep) countRetried(previous *report.Report, names []string) int {
-	return s.countMembers(previous, names, func(o result.Outcome) bool { return len(names) > 0 || !o.Finished() })
+func (s *sweep) confirmRetry(previous *report.Report, names []string, noBackup bool) error {
+	members := s.countMembers(previous, names, func(o result.Outcome) bool { return len(names) > 0 || !o.Finished() })
+	return s.confirm(question{verb: "Retry", shown: previous, named: names, members: members, noBackup: noBackup})
 }
 
 func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error {
@@ -89,8 +90,8 @@ func (s *sweep) retry(previous *report.Report, options fleet.RetryOptions) error
 			return err
 		}
 		if len(options.Names) == 0 && previous.Summary.Unfinished() == 0 {
-			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. Name one with --cluster to take it up again.")
-		} else if err := s.confirm(previous, "Retry", s.countRetried(previous, options.Names), options.Names...); err != nil {
+			zerolog.Ctx(s.cmd.Context()).Info().Msg("Every member has finished already. To retry one anyway, name it with --cluster.")
+		} else if err := s.confirmRetry(previous, options.Names, s.lacksBackup(previous)); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -36,7 +37,7 @@ func (s *sweep) retrySweep(c *sweepClient, names []string) error {
 		if err != nil {
 			return err
 		}
-		if err := s.confirm(previous, "Retry", s.countRetried(previous, names), names...); err != nil {
+		if err := s.confirmRetry(previous, names, !meta.IsStatusConditionTrue(sweep.Status.Conditions, v1.ConditionBackup)); err != nil {
 			return err
 		}
 	}
@@ -64,9 +65,10 @@ func (s *sweep) retrySweep(c *sweepClient, names []string) error {
 }
 
 func (s *sweep) checkRetrySweep(names []string) error {
-	err := refuseFlags(s.cmd, "is not for sweep/NAME: the controller takes the brakes from the Sweep, and the rest from its own flags",
+	err := refuseFlags(s.cmd, "is not for sweep/NAME: the controller takes the backup and the brakes from the Sweep, and the rest from its own flags",
 		"max-clusters", "max-objects", "max-failures", "waves", "concurrency", "max-open", "max-inflight", "qps", "connect-timeout",
-		"allow-exec", "allow-insecure-tls", "allow-empty", "include-hub")
+		"allow-exec", "allow-insecure-tls", "allow-empty", "include-hub",
+		"backup", "no-backup", "backup-key", "backup-recipient", "backup-retention")
 	if err != nil {
 		return err
 	}

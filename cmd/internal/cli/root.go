@@ -19,16 +19,23 @@ func NewCommand() *cobra.Command {
 		Short: "Remove things from many Kubernetes clusters, and prove that they are gone",
 		Long: `Remove things from many Kubernetes clusters, and prove that they are gone.
 
-The hub is the cluster that holds the inventory, and a member is a cluster in it.
-A policy says what to remove. Every sweep writes a report, which says what became
-of each member and is the input to a retry.
+The inventory is the list of your clusters, and a member is one cluster in it. The
+inventory is on a hub cluster or, with --from contexts, in your kubeconfig. A policy says
+what to remove. Every run writes a report, which retry and restore take as their input.
 
-Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
-130, interrupted.`,
-		Example: `  # See who is in the fleet
+The exit code is 0 if every member finished, 1 if some did not, 2 if nothing was
+started, and 130 after an interrupt.`,
+		Example: `  # Find what is stuck in the clusters of your kubeconfig
+  fleetsweep diagnose --from contexts
+
+  # Delete objects from all of them, and undo that
+  fleetsweep delete --from contexts --all --report deleted.json -- configmaps -n team-a -l leak=true
+  fleetsweep restore deleted.json
+
+  # List the members of the inventory on a hub
   fleetsweep clusters
 
-  # See what would go, then remove exactly that
+  # See what a policy would remove, then remove exactly that
   fleetsweep plan btp-cleanup --all --older-than 14d --report plan.json
   fleetsweep apply plan.json --report run.json
 
@@ -74,6 +81,7 @@ Exit codes: 0, every member finished; 1, some did not; 2, nothing was started;
 		newHubCommand(),
 		newCompletionCommand(),
 	)
+	walk(root, completeFilesOnlyForPaths)
 	return root
 }
 

@@ -37,7 +37,7 @@ func TestHelpShowsEveryFlagOnceAndTheCommonOnesFirst(t *testing.T) {
 			assert.Len(t, regexp.MustCompile(`(?m)^  (-., |    )--`+flag.Name+`[ \[]`).FindAllString(help, -1), 1, "%s --%s", cmd.Name(), flag.Name)
 		})
 		if cmd.CommandPath() == "fleetsweep run" {
-			assert.Regexp(t, `(?s)\nFlags:\n.* --yes.*\nChoosing members:\n.* --all.*\nBrakes:\n.* --waves .*\nPace:\n.* --qps `, help)
+			assert.Regexp(t, `(?s)\nFlags:\n.* --yes.*\nChoosing members:\n.* --all.*\nBrakes:\n.* --waves .*\nSpeed and load:\n.* --qps `, help)
 		}
 	})
 }

@@ -11,19 +11,26 @@ import (
 	"github.com/fleetsweep/fleetsweep/fleet"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/inventory"
+	"github.com/fleetsweep/fleetsweep/policies/builtin"
 )
 
 func newRunCommand(logs *logging) *cobra.Command {
 	s, scope, pin := &sweep{logs: logs}, &scopeFlags{}, report.PinObjects
 	cmd := &cobra.Command{
-		Use:   "run POLICY",
-		Short: "Plan, show, ask, and remove",
-		Long: `Plan, show the plan, ask, and then remove what was shown. With --yes nothing is shown,
-so nothing is pinned: whatever the policy finds is removed.
+		Use:        "run POLICY",
+		SuggestFor: builtin.Catalog().Names(),
+		Short:      "Run a policy: show its plan, ask, and remove the objects",
+		Long: `Make a plan, show it, ask for confirmation, and remove what the plan lists. With --yes there
+is no plan, and everything that the policy finds is removed.
 
-POLICY is the name of a built-in policy, a YAML file, or - for stdin. Choose members with
-one of -l, --cluster, --clusters-from and --all; several of them intersect.`,
-		Example: `  # Clean one member, after a look at what would go
+` + scopeHelp,
+		Example: `  # Uninstall a Helm release from every dev member, with the CRDs of its chart
+  fleetsweep run helm-uninstall -l env=dev --set release=web --set namespace=shop --set include=crds
+
+  # Remove what a retired product left behind, and force what is still stuck after a minute
+  fleetsweep run vendor-cleanup --all --set domain=acme.io --force --wait 1m
+
+  # Clean one member
   fleetsweep run btp-cleanup --cluster trial-7
 
   # Unattended, with brakes
@@ -75,7 +82,7 @@ func (s *sweep) planAnd(planning job, apply func(*report.Report) error) error {
 	if err != nil {
 		return err
 	}
-	if plan.Summary[result.Planned] == 0 || plan.LastRun().Stopped != "" {
+	if plan.Summary[result.Planned] == 0 || plan.LastRun().Stopped != "" || s.findMistake(report.AsPacked(plan)) != nil {
 		// There is nothing to ask, so the plan is the result.
 		if s.options.ReportPath != "" {
 			path = s.options.ReportPath

@@ -33,6 +33,16 @@ type sweep struct {
 	// These are set by open or reopen.
 	inventory *inventory.Inventory
 	policy    policies.Policy
+
+	// review, if set, may find a mistake of the user's in a report. That fails the command, and a plan is not applied.
+	review func(*report.Packed) error
+}
+
+func (s *sweep) findMistake(r *report.Packed) error {
+	if s.review == nil {
+		return nil
+	}
+	return s.review(r)
 }
 
 // job is one of the engine's methods, with its input.
@@ -96,7 +106,8 @@ func (s *sweep) show(done *report.Report, path string, storing error) error {
 	if options.Format == render.FormatTable {
 		write = render.SummaryPacked
 	}
-	err := errors.Join(storing, write(out, s.options.Details.Of(done), options))
+	whole := s.options.Details.Of(done)
+	err := errors.Join(storing, write(out, whole, options), s.findMistake(whole))
 
 	run := done.LastRun()
 	failed := slices.ContainsFunc(done.Clusters, func(c result.Cluster) bool {

@@ -23,7 +23,13 @@ func (f *scopeFlags) add(cmd *cobra.Command) {
 	f.source.add(cmd)
 	f.members.add(cmd, &f.source)
 	addSetFlag(cmd, &f.set)
+	showParametersInHelp(cmd)
 }
+
+// scopeHelp is for the commands that have scopeFlags.
+const scopeHelp = `POLICY is the name of a built-in policy, a YAML file, or - for stdin. Add --help after POLICY
+to see its parameters. Choose members with -l, --cluster, --clusters-from or --all. If you give
+several of these, a member must match all of them.`
 
 var errStdinTwice = errors.New("stdin can be read only once, and --clusters-from - reads it too: put one of the two in a file")
 

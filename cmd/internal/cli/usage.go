@@ -12,12 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/fleetsweep/fleetsweep/executor/backup"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/policies/builtin"
 )
 
 func usageError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		if advice := adviseOnFlag(cmd, unknown.GetSpecifiedName()); advice != "" {
 			return fmt.Errorf("%w; %s", err, advice)
 		}
@@ -25,10 +26,19 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 }
 
+// restoreFilters maps kubectl's flags to those of restore. In other commands, kubectl's would choose members.
+var restoreFilters = map[string]string{"n": "in-namespace", "namespace": "in-namespace", "l": "object-selector", "selector": "object-selector"}
+
 // adviseOnFlag says what to use instead of a flag that cmd lacks, if it knows.
 func adviseOnFlag(cmd *cobra.Command, name string) string {
 	if name == "dry-run" {
-		return fmt.Sprintf("'%s plan' shows what would go, and changes nothing", cmd.Root().DisplayName())
+		return fmt.Sprintf("'%s plan' shows what would be removed, and changes nothing", cmd.Root().DisplayName())
+	}
+	if instead := restoreFilters[name]; instead != "" && cmd.Name() == "restore" {
+		return "to choose objects, use --" + instead
+	}
+	if len(name) == 1 {
+		return "" // A single letter is similar to too many names.
 	}
 	var owners, names []string
 	for _, other := range cmd.Root().Commands() {
@@ -102,6 +112,9 @@ func notAPolicy(argument string, err error) error {
 
 // notAReport improves on the error of loading a report, where the argument is something else.
 func notAReport(argument string, err error) error {
+	if filepath.Ext(argument) == backup.Suffix {
+		return fmt.Errorf("%s is a backup, not a report: give the JSON file beside it", argument)
+	}
 	if isBuiltIn(argument) || slices.Contains(policyExtensions, filepath.Ext(argument)) {
 		return fmt.Errorf("%w; a policy goes to plan or run, which write the JSON file that is wanted here", err)
 	}

@@ -123,12 +123,11 @@ func choiceValue[T ~string](target *T, choices ...string) pflag.Value {
 	})
 }
 
-//nolint:unparam // each flag states its own bound
-func countValue(target *int, least int) pflag.Value {
+func countValue(target *int) pflag.Value {
 	return parsedValue(target, "int", func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
-		if err != nil || n < least {
-			return 0, fmt.Errorf("use a whole number, %d or more", least)
+		if err != nil || n < 1 {
+			return 0, errors.New("use a whole number, 1 or more")
 		}
 		return n, nil
 	})
