@@ -175,7 +175,7 @@ func (id identity) check() error {
 	case len(content.IsPathSegmentName(id.Name)) > 0 || strings.ContainsAny(id.Name, "*{$"):
 		return fmt.Errorf("%q is not the name of an object: if this is a template, render it first", id.Name)
 	case id.Namespace != "" && len(validation.IsDNS1123Label(id.Namespace)) > 0:
-		return fmt.Errorf("%q is not the name of a namespace: if this is a template, render it first", id.Namespace)
+		return fmt.Errorf("%q is not the name of a namespace: use lower-case letters, digits and -; if this is a template, render it first", id.Namespace)
 	}
 	// No object of a built-in kind could have some names, and so this one would pass for one that is gone.
 	target := step.Target{Resource: guessResource(id).String(), Names: []string{id.Name}}

@@ -15,7 +15,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-const instancesAdvice = "delete that first, or run again with --set instances=delete or --set instances=keep"
+const instancesAdvice = "delete those first, or run again with --set instances=delete or --set instances=keep"
 
 // definition is one of the installation's CRDs.
 type definition struct {
