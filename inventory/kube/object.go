@@ -58,11 +58,15 @@ func (r Resource) root() string {
 	return path.Join("/apis", r.Group, r.Version)
 }
 
+// RestoreManager is the field manager with which a restore creates objects.
+const RestoreManager = "fleetsweep-restore"
+
 // Object is an object's metadata, without managedFields, and its body if that was asked for.
 type Object struct {
 	metav1.ObjectMeta
 	Resource *Resource
-	// Manager is the first field manager, which is usually the one that made the object.
+	// Manager is the field manager that is likely to have made the object: RestoreManager if it has that, or else the
+	// first. The server sorts them by operation, time and name, so a later writer may come first.
 	Manager string
 	body    []byte
 	// edited says that the metadata in the body is out of date.
@@ -92,11 +96,10 @@ func (o *Object) UnmarshalJSON(data []byte) error {
 
 func (o *Object) setMetadata(metadata *metav1.ObjectMeta) {
 	o.ObjectMeta = *metadata
-	o.ManagedFields = nil
+	o.ManagedFields, o.Manager = nil, ""
 	for _, entry := range metadata.ManagedFields {
-		if entry.Subresource == "" {
+		if entry.Subresource == "" && (o.Manager == "" || entry.Manager == RestoreManager) {
 			o.Manager = entry.Manager
-			return
 		}
 	}
 }
