@@ -1,7 +1,7 @@
 package builtin
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strconv"
@@ -63,6 +63,7 @@ func decodeRevision(record *kube.Object) (*helmRevision, error) {
 	packed := stored.Data[helmRecordKey]
 	revision := &helmRevision{record: record, digest: step.Digest(packed)}
 	document, err := step.Unpack(packed, record.Resource.Is(kube.Secrets))
+	// A name that is repeated, or in another case, could show a plan one hook and have the executor create another.
 	if err == nil && json.Unmarshal(document, revision) != nil {
 		err = errors.New("it is not a release in JSON")
 	}
