@@ -187,7 +187,7 @@ func (on *helmOnMember) classifyPart(part *helmPart, sharedCharts map[string]uni
 		if o.Live == nil {
 			return
 		}
-		if mark := step.KeptBy(o.Live, step.DefaultKeepMarks(), on.now); mark != "" && mark != helmResourcePolicy {
+		if mark := step.KeptBy(o.Live, marksThatKeepRecords(), on.now); mark != "" {
 			release.keepRecords = o.String() + " is marked " + mark + ", so the release is not gone yet; take the mark off to let both go"
 		}
 	}

@@ -67,7 +67,7 @@ func (on *helmOnMember) steps(ctx context.Context) ([]step.Step, error) {
 		on.notes = append(on.notes, release.describe())
 	}
 	recordsStep := helmRecordsStep(records)
-	recordsStep.Leaves = on.leaves
+	recordsStep.Leaves, recordsStep.Unless = on.leaves, on.markedObjectGuards()
 	// The records go after all else, but before the namespace that holds them.
 	namespaceStep := step.Step{Name: "release-namespace", Delete: uninstall.Targets(lastNamespaces), Contents: []step.Target{}}
 	steps := slices.Concat([]step.Step{before}, plan.Steps, []step.Step{after, recordsStep, namespaceStep})
@@ -76,7 +76,7 @@ func (on *helmOnMember) steps(ctx context.Context) ([]step.Step, error) {
 		// What would put a release back has been looked for.
 		steps[i].Settle = step.NewDuration(0)
 		if len(steps[i].Delete) > 0 {
-			steps[i].Unless = append(slices.Clip(steps[i].Unless), on.revisionGuards()...)
+			steps[i].Unless = slices.Concat(steps[i].Unless, on.revisionGuards(), on.markedRecordGuards())
 		}
 	}
 	return steps, nil
@@ -118,16 +118,6 @@ func (on *helmOnMember) readHomes(ctx context.Context) error {
 		})
 	}
 	return reads.Wait()
-}
-
-// revisionGuards block once a release has a revision that the steps were not made from.
-func (on *helmOnMember) revisionGuards() (guards []step.Guard) {
-	for _, release := range on.releases {
-		newer := within(release.Namespace, targetOf(*release.records[0].Resource))
-		newer.Selector = fmt.Sprintf("owner=helm,name=%s,version>%d", release.Name, revisionOf(release.records[0]))
-		guards = append(guards, step.Guard{Exists: newer, Advice: "the release has changed since its objects were looked up: start a new run"})
-	}
-	return guards
 }
 
 // fluxHelmRelease is as much of a HelmRelease as says which release it installs.

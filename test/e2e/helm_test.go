@@ -295,6 +295,22 @@ func TestHelmUninstallIsBlockedByWhatWouldMakeItWrong(t *testing.T) {
 	assert.Contains(t, f.start("apply", plan.reportPath, "--yes").endsAs(result.Blocked).Message, "the release has changed")
 	assert.True(t, m.Alive("configmaps", "default/web"))
 
+	// A mark that comes after the plan keeps what it would have kept before.
+	helm.install("late", chart, "--set", "extra=late")
+	plan = f.run("plan", "helm-uninstall", "--all", "--set", "release=late").exits(0)
+	const record, mark = "default/sh.helm.release.v1.late.v1", `{"metadata":{"annotations":{"fleetsweep.io/keep":%q}}}`
+	m.Patch("secrets", record, fmt.Sprintf(mark, "true"))
+	applied := f.start("apply", plan.reportPath, "--yes")
+	assert.Contains(t, applied.endsAs(result.Blocked).Message, "marked to keep after")
+	assert.True(t, m.Alive("secrets", "default/late"))
+	m.Patch("secrets", record, fmt.Sprintf(mark, "false"))
+	m.Patch("configmaps", "default/late", fmt.Sprintf(mark, "true"))
+	retried := f.start("retry", applied.reportPath, "--yes")
+	assert.Contains(t, retried.endsAs(result.Blocked).Message, "marked to keep after")
+	assert.True(t, m.Gone("secrets", "default/late") && m.Alive("secrets", record))
+	m.Patch("configmaps", "default/late", fmt.Sprintf(mark, "false"))
+	f.start("retry", retried.reportPath, "--yes").endsAs(result.Deleted)
+
 	// The record outlasts an object that is stuck.
 	m.Patch("secrets", "default/later", `{"metadata":{"finalizers":["example.com/cleanup"]}}`)
 	stuck := uninstall.ends(result.Stuck, "--set", "gitops=ignore", "--wait", "0s")
