@@ -175,7 +175,18 @@ func FuzzReplay(f *testing.F) {
 		}
 		var saved bytes.Buffer
 		require.NoError(t, r.Encode(&saved))
-		_, err = Read(&saved)
+		read, err := Read(&saved)
 		require.NoError(t, err, "what a journal gives can be saved, and read again")
+		require.Len(t, read.Clusters, len(r.Clusters))
+		for i := range r.Clusters {
+			require.Equal(t, r.Clusters[i].Outcome, read.Clusters[i].Outcome)
+			require.Len(t, read.Clusters[i].Decisions, len(r.Clusters[i].Decisions))
+		}
+
+		if bytes.HasSuffix(data, []byte("\n")) {
+			torn, err := replay(io.MultiReader(bytes.NewReader(data), strings.NewReader(`{"cluster":"a","decisions":[{"na`)))
+			require.NoError(t, err)
+			require.Equal(t, r.Clusters, torn.Clusters, "a line that a kill has cut short takes nothing with it")
+		}
 	})
 }
