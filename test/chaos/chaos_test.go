@@ -1,5 +1,5 @@
-// Package chaos runs seeded schedules of faults against real API servers, and judges each run by the state
-// of the cluster and by its audit log.
+// Package chaos runs seeded schedules of faults and changes against real API servers, and judges each command by the
+// state of the cluster and by its audit log.
 //
 // CHAOS_SCHEDULES sets how many schedules run, and CHAOS_SEED the first seed. A failure names its seed.
 package chaos
@@ -17,10 +17,14 @@ import (
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
-// Each server runs one schedule at a time, since a schedule may restart it.
-const servers = 4
+// Each server runs one schedule at a time, since a schedule may restart it. A schedule spends much of its time waiting,
+// so a long campaign repays the start of more servers.
+const (
+	fewServers, manyServers = 4, 6
+	longCampaign            = 100
+)
 
-var pool = sandbox.NewPool(servers)
+var pool = sandbox.NewPool(manyServers)
 
 func TestMain(m *testing.M) { os.Exit(pool.RunTests(m)) }
 
@@ -38,13 +42,20 @@ func TestFaults(t *testing.T) {
 		tally tally
 	)
 	t.Cleanup(func() { t.Logf("%d schedules: %s", count, &tally) })
-	for i := range min(servers, count) {
+	servers := min(fewServers, count)
+	if count >= longCampaign {
+		servers = manyServers
+	}
+	for i := range servers {
 		t.Run(fmt.Sprint("server-", i), func(t *testing.T) {
 			t.Parallel()
-			stage := newStage(t, &tally)
+			member := pool.Lease(t, 1)[0]
+			stage := newStage(t, member, &tally)
 			for n := taken.Add(1) - 1; n < count; n = taken.Add(1) - 1 {
 				if !t.Run(fmt.Sprint("seed-", first+n), func(t *testing.T) { stage.play(t, first+n) }) {
-					t.Fatalf("to run it again: CHAOS_SEED=%d make chaos SCHEDULES=1", first+n)
+					t.Logf("to run it again: CHAOS_SEED=%d make chaos SCHEDULES=1", first+n)
+					member.Reset()
+					stage = newStage(t, member, &tally)
 				}
 			}
 		})

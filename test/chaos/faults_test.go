@@ -1,132 +1,94 @@
 package chaos
 
 import (
-	"fmt"
-	"maps"
-	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
-type faultKind string
+// fault breaks the network, the server or the process.
+type fault string
 
 const (
-	reset        faultKind = "reset"
-	stall        faultKind = "stall"
-	conflict     faultKind = "409"
-	expired      faultKind = "410"
-	throttle     faultKind = "429"
-	internal     faultKind = "500"
-	lostResponse faultKind = "lost-response"
-	rotation     faultKind = "token-rotation"
-	restart      faultKind = "server-restart"
-	kill         faultKind = "sigkill"
-	terminate    faultKind = "sigterm"
+	reset        fault = "reset"
+	stall        fault = "stall"
+	conflict     fault = "409"
+	expired      fault = "410"
+	throttle     fault = "429"
+	internal     fault = "500"
+	lostResponse fault = "lost-response"
+	rotation     fault = "token-rotation"
+	restart      fault = "server-restart"
+	kill         fault = "sigkill"
+	terminate    fault = "sigterm"
 )
 
 // The dear ones, a restart above all, come up less often.
-var weights = map[faultKind]int{
-	reset: 12, stall: 4, conflict: 12, expired: 8, throttle: 6, internal: 12, lostResponse: 16, rotation: 8, restart: 1, kill: 16, terminate: 6,
+var faultWeights = map[fault]int{
+	reset: 24, stall: 6, conflict: 24, expired: 16, throttle: 10, internal: 24, lostResponse: 32, rotation: 16, restart: 1, kill: 32, terminate: 12,
 }
 
-// traffic is a class of requests, which are counted apart so that the few writes get their share of faults.
-type traffic string
-
-const (
-	writes  traffic = "write"
-	watches traffic = "watch"
-	targets traffic = "list"
-	others  traffic = "other"
-	toHub   traffic = "hub"
-)
-
-// fault strikes the requests of one class, from the nth, so many times in a row.
-type fault struct {
-	kind       faultKind
-	class      traffic
-	nth, times int
-}
-
-func (f fault) String() string { return fmt.Sprintf("%s@%s#%d×%d", f.kind, f.class, f.nth, f.times) }
-
-func newSchedule(rng *rand.Rand) []fault {
-	var kinds []faultKind
-	for _, kind := range slices.Sorted(maps.Keys(weights)) {
-		kinds = append(kinds, slices.Repeat([]faultKind{kind}, weights[kind])...)
-	}
-	classes := []traffic{writes, writes, writes, writes, targets, targets, watches, others, toHub}
-	spans := map[traffic]int{writes: 8, targets: 8, watches: 2, others: 40, toHub: 4}
-	schedule := make([]fault, 1+rng.IntN(4))
-	for i := range schedule {
-		f := fault{kind: kinds[rng.IntN(len(kinds))], class: classes[rng.IntN(len(classes))], times: 1}
-		f.nth = 1 + rng.IntN(spans[f.class])
-		if slices.Contains([]faultKind{reset, conflict, expired, internal, lostResponse}, f.kind) && rng.IntN(4) == 0 {
-			f.times = 2 + rng.IntN(8) // enough to outlast the retries
-		}
-		schedule[i] = f
-	}
-	return schedule
-}
-
-// faults stands between fleetsweep and both clusters.
-type faults struct {
-	hub, member   *sandbox.Cluster
+// network stands between fleetsweep and both clusters, and carries schedules out.
+type network struct {
+	stage         *stage
+	hub           *sandbox.Cluster
 	hubLink, link *sandbox.Link
-	users         [2]sandbox.Access
-	tally         *tally
+	judge         *judge
 
-	mu       sync.Mutex
-	schedule []fault
+	mu sync.Mutex
+	// users take turns in the member's Secret.
+	users    [2]sandbox.Access
+	schedule schedule
 	seen     map[traffic]int
 	process  *sandbox.Process
 	// busy counts the faults that go on in the background.
 	busy sync.WaitGroup
 }
 
-func newFaults(hub, member *sandbox.Cluster, users [2]sandbox.Access, tally *tally) *faults {
-	f := &faults{hub: hub, member: member, users: users, tally: tally}
-	f.hubLink = hub.Link(func(x *sandbox.Exchange) { f.strike(x, toHub) })
-	f.link = member.Link(func(x *sandbox.Exchange) {
-		f.mu.Lock()
-		revoked := x.Token() != f.users[0].Token
-		f.mu.Unlock()
-		switch {
-		case revoked:
+func newNetwork(s *stage, j *judge) *network {
+	n := &network{stage: s, hub: s.hub.For(j.t), users: s.users, judge: j}
+	n.hubLink = n.hub.Link(func(x *sandbox.Exchange) { n.strike(x, toHub) })
+	n.link = j.member.Link(func(x *sandbox.Exchange) {
+		n.mu.Lock()
+		revoked := x.Token() != n.users[0].Token
+		n.mu.Unlock()
+		if revoked {
 			x.Fail(http.StatusUnauthorized)
-		case x.IsWrite():
-			f.strike(x, writes)
-		case x.Verb == "watch":
-			f.strike(x, watches)
-		case x.Group == "example.com":
-			f.strike(x, targets)
-		default:
-			f.strike(x, others)
+		} else {
+			n.strike(x, classOf(x.Call))
 		}
 	})
-	hub.Register(member.Name, users[0].Via(f.link))
-	return f
+	n.register()
+	return n
 }
 
+// register lists the member in the hub, as it is reached through the link.
+func (n *network) register() { n.hub.Register(n.judge.member.Name, n.users[0].Via(n.link)) }
+
 // run runs fleetsweep under a schedule. That it ends at all is checked by Wait.
-func (f *faults) run(cli *sandbox.CLI, args []string, schedule []fault) sandbox.Result {
-	f.mu.Lock()
-	f.schedule, f.seen, f.process = schedule, map[traffic]int{}, cli.Start(args...)
-	f.mu.Unlock()
-	ended := f.process.Wait()
-	f.mu.Lock()
-	f.schedule = nil
-	f.mu.Unlock()
-	f.busy.Wait()
+func (n *network) run(cli *sandbox.CLI, args []string, s schedule) sandbox.Result {
+	n.mu.Lock()
+	n.schedule, n.seen, n.process = s, map[traffic]int{}, cli.Start(args...)
+	n.mu.Unlock()
+	ended := n.process.Wait()
+	n.link.Cut()
+	n.mu.Lock()
+	n.schedule = schedule{}
+	n.mu.Unlock()
+	n.busy.Wait()
 	return ended
 }
 
-func (f *faults) strike(x *sandbox.Exchange, class traffic) {
-	kind, process := f.next(class)
+func (n *network) strike(x *sandbox.Exchange, class traffic) {
+	kind, changes, process := n.next(class)
+	for _, c := range changes {
+		n.judge.change(c, x.Name)
+	}
 	switch kind {
 	case reset:
 		x.Reset()
@@ -137,6 +99,7 @@ func (f *faults) strike(x *sandbox.Exchange, class traffic) {
 			x.Hang()
 		}
 	case conflict:
+		n.judge.noteConflict(x.Call)
 		x.Fail(http.StatusConflict)
 	case expired:
 		x.Fail(http.StatusGone)
@@ -145,60 +108,41 @@ func (f *faults) strike(x *sandbox.Exchange, class traffic) {
 	case internal:
 		x.Fail(http.StatusInternalServerError)
 	case lostResponse:
-		x.LoseResponse()
+		n.judge.forward(x, x.Reset)
 	case kill:
-		x.ForwardThen(func(int) { process.Kill() })
+		n.judge.forward(x, process.Kill)
 	case terminate:
-		x.ForwardThen(func(int) { process.Signal(syscall.SIGTERM) })
-	case rotation, restart:
+		n.judge.forward(x, func() { process.Signal(syscall.SIGTERM) })
+	default:
+		if class == others && x.Verb == "list" && n.stage.unused.Has(schema.GroupResource{Group: x.Group, Resource: x.Resource}) {
+			x.Answer(`{"apiVersion":"meta.k8s.io/v1","kind":"PartialObjectMetadataList","metadata":{"resourceVersion":"1"},"items":[]}`)
+		} else {
+			n.judge.forward(x, func() {})
+		}
 	}
 }
 
-// next returns the fault that is due, if any, and starts those that are not about one request.
-func (f *faults) next(class traffic) (faultKind, *sandbox.Process) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.seen[class]++
-	i := slices.IndexFunc(f.schedule, func(due fault) bool {
-		return due.class == class && due.nth <= f.seen[class] && f.seen[class] < due.nth+due.times
-	})
-	if i < 0 {
-		return "", nil
+// next returns what is due with a request, and starts the faults that are not about that request.
+func (n *network) next(class traffic) (kind fault, changes []change, _ *sandbox.Process) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.seen[class]++
+	for _, e := range n.schedule.changes {
+		if e.isDue(class, n.seen[class]) {
+			changes = append(changes, e.kind)
+		}
 	}
-	kind := f.schedule[i].kind
-	f.tally.add(kind)
+	if i := slices.IndexFunc(n.schedule.faults, func(e event[fault]) bool { return e.isDue(class, n.seen[class]) }); i >= 0 {
+		kind = n.schedule.faults[i].kind
+		n.judge.tally.add(string(kind))
+	}
 	if kind == rotation {
-		f.users[0], f.users[1] = f.users[1], f.users[0]
-		f.hub.Register(f.member.Name, f.users[0].Via(f.link))
+		n.users[0], n.users[1] = n.users[1], n.users[0]
+		n.register()
 	}
 	if kind == restart {
-		f.schedule = slices.DeleteFunc(slices.Clone(f.schedule), func(other fault) bool { return other.kind == restart })
-		f.busy.Go(f.member.Restart)
+		n.schedule.faults = slices.DeleteFunc(slices.Clone(n.schedule.faults), func(e event[fault]) bool { return e.kind == restart })
+		n.busy.Go(func() { n.judge.alone(n.judge.member.Restart) })
 	}
-	return kind, f.process
-}
-
-// tally counts the faults that struck, since a schedule may name requests that never come.
-type tally struct {
-	mu     sync.Mutex
-	struck map[faultKind]int
-}
-
-func (t *tally) add(kind faultKind) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.struck == nil {
-		t.struck = map[faultKind]int{}
-	}
-	t.struck[kind]++
-}
-
-func (t *tally) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var counts []string
-	for _, kind := range slices.Sorted(maps.Keys(t.struck)) {
-		counts = append(counts, fmt.Sprintf("%s %d", kind, t.struck[kind]))
-	}
-	return strings.Join(counts, ", ")
+	return kind, changes, n.process
 }

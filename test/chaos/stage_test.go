@@ -1,119 +1,69 @@
 package chaos
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/discovery"
 
-	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
-
-const (
-	plugs   = "plugs.example.com"
-	sockets = "sockets.example.com"
-
-	// An operator takes liveFinalizer off; nobody takes the others off, and only deadFinalizer may be forced.
-	liveFinalizer    = "example.com/live"
-	deadFinalizer    = "example.com/dead"
-	foreignFinalizer = "other.example/hold"
-
-	webhookName = "plug-operator"
-	faultedRuns = 3
-)
-
-const policy = `
-apiVersion: fleetsweep.io/v1
-kind: Policy
-metadata: {name: unplug}
-spec:
-  steps:
-    - name: plugs
-      delete: [{resource: plugs.example.com, selector: sweep=yes}]
-      settle: 0s
-      record: {id: .spec.id}
-      force: {finalizers: [example.com/*], webhooks: [plug-operator]}
-    - name: sockets
-      delete: [{resource: sockets.example.com, selector: sweep=yes}]
-      settle: 0s
-      record: {id: .spec.id}
-      force: {finalizers: [example.com/*]}
-`
 
 // stage is one member and its hub, which schedule after schedule is played on.
 type stage struct {
 	hub, member *sandbox.Cluster
-	// users take turns in the member's Secret.
-	users [2]sandbox.Access
-	tally *tally
+	users       [2]sandbox.Access
+	tally       *tally
+	// unused has the built-in resources that never have an object. The link answers their lists as the server would,
+	// since those are most of what a schedule would cost.
+	unused sets.Set[schema.GroupResource]
 }
 
-func newStage(t *testing.T, tally *tally) *stage {
+func newStage(t *testing.T, member *sandbox.Cluster, tally *tally) *stage {
 	t.Helper()
-	s := &stage{member: pool.Lease(t, 1)[0], hub: pool.SharedHub(t), tally: tally}
-	s.member.Install(sandbox.CRD{Name: plugs, Kind: "Plug"}, sandbox.CRD{Name: sockets, Kind: "Socket"})
-	for _, resource := range []string{plugs, sockets} {
-		s.member.Operate(sandbox.Operator{Resource: resource, Finalizer: liveFinalizer, Delay: 20 * time.Millisecond})
-	}
+	s := &stage{member: member, hub: pool.SharedHub(t), tally: tally}
+	s.member.Install(definitions...)
 	for i := range s.users {
 		s.users[i] = s.member.NewUser(sandbox.Allow("*", "*", "*"))
 	}
+	s.unused = unusedResources(t, member)
 	return s
 }
 
-// play runs one schedule: a few runs under faults, and then retries without any, which must finish the job.
+func unusedResources(t *testing.T, member *sandbox.Cluster) sets.Set[schema.GroupResource] {
+	t.Helper()
+	served, err := member.Client.Discovery().ServerPreferredResources()
+	require.NoError(t, err)
+	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, served))
+	require.NoError(t, err)
+	unused := sets.Set[schema.GroupResource]{}
+	for resource := range resources {
+		list, err := member.Dynamic.Resource(resource).List(t.Context(), metav1.ListOptions{Limit: 1})
+		require.NoError(t, err)
+		if len(list.Items) == 0 && resource.Group != domain && !slices.Contains([]string{"configmaps", "secrets", sandbox.CRDs, webhookConfigurations}, resource.Resource) {
+			unused.Insert(resource.GroupResource())
+		}
+	}
+	return unused
+}
+
+// play runs one schedule. The world draws from a source of its own, since the order of its draws depends on timing.
 func (s *stage) play(t *testing.T, seed int64) {
 	t.Helper()
-	rng := rand.New(rand.NewPCG(uint64(seed), 0))
-	w := newWorld(t, s.member.For(t), rng)
-	f := newFaults(s.hub.For(t), w.member, s.users, s.tally)
+	load := workloads[int(seed)%len(workloads)]
+	t.Log(load.name)
+	s.tally.add(load.name)
+	w := newWorld(t, s.member.For(t), load, rand.New(rand.NewPCG(uint64(seed), 0)), s.tally)
 	cli := sandbox.NewCLI(t)
-	cli.Env = append(cli.Env, "KUBECONFIG="+f.hubLink.KubeconfigFile(t))
-
-	command, runs := []string{"run", cli.WriteFile("policy.yaml", policy), "--all"}, 0
-	invoke := func(schedule []fault, force bool, flags ...string) *report.Report {
-		runs++
-		path := filepath.Join(cli.Home, fmt.Sprintf("report-%d.json", runs))
-		args := slices.Concat(command, flags, []string{"--yes", "--report", path})
-		if force {
-			args = append(args, "--force")
-		}
-		mark := w.member.Mark()
-		ended := f.run(cli, args, schedule)
-		t.Logf("faults %v\n%s", schedule, ended)
-		require.NotContains(t, ended.Stdout+ended.Stderr, "panic:")
-
-		r, err := report.Load(path)
-		if err != nil {
-			require.Contains(t, []int{2, -1, 130}, ended.Code, "a run that started leaves a report or a journal: %v", err)
-			require.Empty(t, w.member.AuditSince(mark).Writes().Strings(), "no journal, no write")
-			return nil
-		}
-		w.judge(r, ended.Code, force, w.member.AuditSince(mark))
-		w.judgeBackup(cli, path)
-		command = []string{"retry", path}
-		return r
-	}
-
-	if rng.IntN(4) == 0 {
-		plan := filepath.Join(cli.Home, "plan.json")
-		planned := f.run(cli, []string{"plan", command[1], "--all", "--report", plan}, nil)
-		require.Zero(t, planned.Code, "%s", planned)
-		command = []string{"apply", plan}
-	}
-	for range 1 + rng.IntN(faultedRuns) {
-		invoke(newSchedule(rng), rng.IntN(3) > 0, "--wait", []string{"0s", "150ms"}[rng.IntN(2)], "--connect-timeout", "400ms")
-	}
-	w.judgeLeftovers(invoke(nil, true, "--wait", "0s"))
-	w.releaseForeign()
-	last := invoke(nil, true, "--wait", "0s")
-	require.NotNil(t, last)
-	require.True(t, last.Clusters[0].Outcome.Finished(), "a retry without faults finishes the job: %+v", last.Clusters[0])
-	w.restore(f, cli, rng, command[1])
+	j := newJudge(w, cli)
+	u := &user{judge: j, cli: cli, network: newNetwork(s, j), rng: rand.New(rand.NewPCG(uint64(seed), 1))}
+	cli.Env = append(cli.Env, "KUBECONFIG="+u.network.hubLink.KubeconfigFile(t))
+	u.words, u.lastWords = load.words(w, cli)
+	u.work()
 	w.clear()
 }

@@ -1,168 +1,231 @@
 package chaos
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"sync"
 	"testing"
+	"time"
 
-	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
 
-	"github.com/fleetsweep/fleetsweep/executor/result"
-	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
-const webhookConfigurations = "validatingwebhookconfigurations"
+const (
+	webhookName           = "plug-operator"
+	webhookConfigurations = "validatingwebhookconfigurations"
+)
 
-// thing is one object as it was made.
-type thing struct {
-	*sandbox.Object
-	resource string
-	// protected says that it is marked to keep, or not selected.
-	protected bool
-}
-
-func (t thing) had(finalizer string) bool { return slices.Contains(t.GetFinalizers(), finalizer) }
-
-// world is what one schedule puts into the member, and the judge of what becomes of it.
+// world is what one schedule puts into the member, and all the others who work there.
 type world struct {
 	t          *testing.T
 	member     *sandbox.Cluster
-	things     []thing
+	workload   *workload
+	tally      *tally
 	hasWebhook bool
-	// released says that the owner of the foreign finalizer has taken it off.
-	released bool
-	// bypassed says that the last run left a bypass for the next to take out, with force or without.
-	bypassed bool
-	// patched has the names of the objects that fleetsweep has patched with success.
-	patched map[string]bool
+
+	// mu is held for each write to the member, fleetsweep's too. So it is known what each of those found, and left.
+	mu       sync.Mutex
+	rng      *rand.Rand
+	operator operator
+	// made has the objects that the world has created, as it first sent them.
+	made map[types.UID]*sandbox.Object
+	// changed says when an object came, or last changed in a way that bears on its fate.
+	changed map[types.UID]time.Time
+	// settled has the objects whose fate has been changed, which happens once to each.
+	settled sets.Set[types.UID]
+	// marked has the objects that have had a keep mark, as they were then.
+	marked []*sandbox.Object
+	// memberMarked and namespaceMarked are zero while there is no such keep mark.
+	memberMarked, namespaceMarked time.Time
+	// lost has the objects that a restore has to bring back, by name.
+	lost map[string]*sandbox.Object
 }
 
-func newWorld(t *testing.T, member *sandbox.Cluster, rng *rand.Rand) *world {
+func newWorld(t *testing.T, member *sandbox.Cluster, load *workload, rng *rand.Rand, tally *tally) *world {
 	t.Helper()
-	w := &world{t: t, member: member, hasWebhook: rng.IntN(5) == 0, patched: map[string]bool{}}
-	finalizers := [][]any{{}, {liveFinalizer}, {liveFinalizer}, {deadFinalizer}, {deadFinalizer}, {deadFinalizer, liveFinalizer}}
-	for _, kind := range []struct{ name, resource string }{{"Plug", plugs}, {"Socket", sockets}} {
-		for range 2 + rng.IntN(4) {
-			name := fmt.Sprintf("thing-%d-%x", len(w.things), rng.Uint32())
-			o := sandbox.With(sandbox.NewObject("example.com/v1", kind.name, "default", name), "id-"+name, "spec", "id")
-			sandbox.With(o, finalizers[rng.IntN(len(finalizers))], "metadata", "finalizers")
-			o.SetLabels(map[string]string{"sweep": "yes"})
-			trait := rng.IntN(12)
-			switch {
-			case trait == 0:
-				o.SetLabels(map[string]string{"sweep": "no"})
-			case trait == 1:
-				o.SetAnnotations(map[string]string{"fleetsweep.io/keep": "true"})
-			case trait == 2:
-				o.SetAnnotations(map[string]string{"helm.sh/resource-policy": "keep"})
-			case trait == 3 && !w.hasWebhook: // the webhook would refuse its owner too
-				o.SetFinalizers([]string{foreignFinalizer, deadFinalizer})
-			}
-			w.things = append(w.things, thing{Object: member.Create(o)[0], resource: kind.resource, protected: trait < 3})
+	w := &world{
+		t: t, member: member, workload: load, tally: tally, rng: rng, hasWebhook: load.bypasses && rng.IntN(5) == 0,
+		made: map[types.UID]*sandbox.Object{}, changed: map[types.UID]time.Time{}, settled: sets.Set[types.UID]{}, lost: map[string]*sandbox.Object{},
+	}
+	t.Cleanup(w.operator.pending.Wait)
+	for _, kind := range []string{plugKind, socketKind} {
+		for range 2 + rng.IntN(3) {
+			w.populate(kind)
 		}
 	}
+	w.populate(configMapKind)
 	if w.hasWebhook {
-		member.AddWebhook(sandbox.Webhook{Name: webhookName, Resource: plugs, Operations: "UPDATE,DELETE"})
+		member.AddWebhook(sandbox.Webhook{Name: webhookName, Resource: definitions[0].Name, Operations: "UPDATE,DELETE"})
 	}
 	return w
 }
 
-func (w *world) present() map[string]*sandbox.Object {
-	present := map[string]*sandbox.Object{}
-	for _, o := range slices.Concat(w.member.List(plugs), w.member.List(sockets)) {
-		present[o.GetName()] = &o
+// populate creates an object that has a random trait, or none.
+func (w *world) populate(kind string) {
+	o := w.newObject(kind, listed)
+	switch trait := w.rng.IntN(20); {
+	case trait == 0:
+		o.SetName(w.newName(unlisted))
+		fallthrough
+	case trait == 1:
+		sandbox.With(sandbox.With(o, "no", "metadata", "labels", "sweep"), "other", "metadata", "annotations", releaseKey)
+	case trait == 2:
+		sandbox.With(o, "true", "metadata", "annotations", keepKey)
+	case trait == 3 && isCustom(o):
+		sandbox.With(o, "keep", "metadata", "annotations", helmKeepKey)
+	case trait == 4 && !w.hasWebhook: // the webhook would refuse its owner too
+		o.SetFinalizers([]string{foreignFinalizer, deadFinalizer})
 	}
-	return present
-}
-
-// judge checks one run against the cluster and the audit log.
-func (w *world) judge(r *report.Report, code int, force bool, requests sandbox.Requests) {
-	w.t.Helper()
-	c, present := r.Clusters[0], w.present()
-	for _, patch := range requests.Of("patch", "") {
-		undoes := w.bypassed && patch.Resource == webhookConfigurations
-		require.True(w.t, force || undoes, "without --force: %s", patch)
-		w.patched[patch.Name] = w.patched[patch.Name] || patch.Code == 200
+	if kind == plugKind && w.workload.knowsOperator && w.rng.IntN(3) == 0 {
+		sandbox.With(o, w.mustCreate(w.newPart(nil)).GetName(), "spec", "part")
 	}
-	require.False(w.t, !force && !w.bypassed && c.NeedsUndo(), "a bypass without --force")
-	if code == 0 {
-		require.True(w.t, c.Outcome.Finished(), "exit code 0 with outcome %s", c.Outcome)
-	}
-
-	var plugLeft bool
-	for _, thing := range w.things {
-		name, now := thing.GetName(), present[thing.GetName()]
-		untouched := now != nil && now.GetResourceVersion() == thing.GetResourceVersion()
-		if thing.protected {
-			require.True(w.t, untouched, "%s is kept or not selected, and was touched", name)
-			continue
-		}
-		require.False(w.t, now != nil && c.Outcome.Finished(), "the member is %s, and %s is still there", c.Outcome, name)
-		require.False(w.t, plugLeft && thing.resource == sockets && !untouched, "%s was touched while a plug is left", name)
-		plugLeft = plugLeft || thing.resource == plugs && now != nil
-		if thing.had(foreignFinalizer) && !w.released {
-			require.True(w.t, now != nil && slices.Contains(now.GetFinalizers(), foreignFinalizer), "%s lost a finalizer that the policy does not name", name)
-		}
-		w.judgeRecord(c, thing, now)
-	}
-	w.judgeWebhook(c)
-}
-
-func (w *world) judgeRecord(c result.Cluster, thing thing, now *sandbox.Object) {
-	w.t.Helper()
-	name := thing.GetName()
-	stripped := thing.had(deadFinalizer) && (now == nil || !slices.Contains(now.GetFinalizers(), deadFinalizer))
-	recorded := slices.ContainsFunc(c.Decisions, func(d result.Decision) bool {
-		return d.UID == thing.GetUID() && d.Action == result.ActionForced && d.LeftBehind["id"] == "id-"+name
-	})
-	require.False(w.t, (stripped || w.patched[name]) && !recorded, "%s was forced, and the report does not say so: %+v", name, c.Decisions)
-	if recorded && c.Outcome.Finished() {
-		require.Equal(w.t, result.Forced, c.Outcome)
-	}
-	for _, o := range c.Objects {
-		require.False(w.t, o.UID == thing.GetUID() && o.Outcome == result.ObjectDeleted && now != nil, "%s is reported as deleted", name)
+	if o = w.mustCreate(o); kind == plugKind && w.rng.IntN(3) == 0 {
+		w.mustCreate(w.newPart(o))
 	}
 }
 
-func (w *world) judgeWebhook(c result.Cluster) {
-	w.t.Helper()
-	if !w.hasWebhook {
-		return
-	}
-	hooks, _, err := unstructured.NestedSlice(w.member.Get(webhookConfigurations, webhookName).Object, "webhooks")
-	require.NoError(w.t, err)
-	if w.bypassed = c.NeedsUndo(); w.bypassed {
-		require.False(w.t, c.Outcome.Finished(), "a member with a bypass in place is unfinished")
+func (w *world) newName(prefix string) string { return fmt.Sprintf("%s%08x", prefix, w.rng.Uint32()) }
+
+// newObject returns an object that has the labels and annotations by which the workloads select.
+func (w *world) newObject(kind, prefix string) *sandbox.Object {
+	o := newBlank(kind, w.newName(prefix))
+	if isCustom(o) {
+		sandbox.With(o, w.newName("id-"), "spec", "id")
 	} else {
-		require.NotContains(w.t, hooks[0], "matchConditions", "a bypass is in place, and the report does not say so")
+		sandbox.With(o, w.newName("id-"), "data", "id")
+	}
+	o.SetLabels(map[string]string{"sweep": "yes", "app.kubernetes.io/managed-by": "Helm"})
+	o.SetAnnotations(map[string]string{releaseKey: release, "meta.helm.sh/release-namespace": "default"})
+	o.SetFinalizers(oneOf(w.rng, [][]string{nil, nil, {liveFinalizer}, {liveFinalizer}, {deadFinalizer}, {deadFinalizer, liveFinalizer}}...))
+	return o
+}
+
+func (w *world) newPart(owner *sandbox.Object) *sandbox.Object {
+	o := sandbox.With(newBlank(configMapKind, w.newName(part)), w.newName("id-"), "data", "id")
+	if owner != nil {
+		o.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: owner.GetName(), UID: owner.GetUID()}})
+	}
+	return o
+}
+
+func (w *world) alone(work func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	work()
+}
+
+// ctx outlives the test's, which ends before the operator has stopped.
+func (w *world) ctx() context.Context { return context.WithoutCancel(w.t.Context()) }
+
+func (w *world) client(o *sandbox.Object) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
+	return w.member.Dynamic.Resource(resource).Namespace(o.GetNamespace())
+}
+
+// get returns an object, or nil if there is none.
+func (w *world) get(client dynamic.ResourceInterface, name string) *sandbox.Object {
+	o, err := client.Get(w.ctx(), name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	sandbox.Must(w.t, err)
+	return o
+}
+
+// reread returns the object as it is now, or nil if it has gone.
+func (w *world) reread(o *sandbox.Object) *sandbox.Object {
+	if now := w.get(w.client(o), o.GetName()); now != nil && now.GetUID() == o.GetUID() {
+		return now
+	}
+	return nil
+}
+
+// objects returns all that the world has now. No two have the same name.
+func (w *world) objects() []*sandbox.Object { return w.objectsOf(w.kinds()...) }
+
+func (w *world) kinds() []string {
+	kinds := []string{plugKind, socketKind, configMapKind}
+	for _, kind := range []string{secretKind, crdKind} {
+		if w.workload.steps[kind] > 0 {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func (w *world) objectsOf(kinds ...string) (objects []*sandbox.Object) {
+	for _, kind := range kinds {
+		objects = append(objects, w.list(w.client(newBlank(kind, "")))...)
+	}
+	return objects
+}
+
+// clientFor returns a client for the resource and the namespace of a request.
+func (w *world) clientFor(call sandbox.Call) dynamic.ResourceInterface {
+	return w.member.Dynamic.Resource(schema.GroupVersionResource{Group: call.Group, Version: "v1", Resource: call.Resource}).Namespace(call.Namespace)
+}
+
+func (w *world) list(client dynamic.ResourceInterface) (objects []*sandbox.Object) {
+	list, err := client.List(w.ctx(), metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	sandbox.Must(w.t, err)
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects
+}
+
+// The world's writes return their errors, since the dead webhook refuses it too, and a CRD may have gone.
+
+func (w *world) create(o *sandbox.Object) (*sandbox.Object, error) {
+	stored, err := w.client(o).Create(w.ctx(), o, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	w.made[stored.GetUID()] = o
+	w.noteChange(stored)
+	return stored, nil
+}
+
+func (w *world) mustCreate(o *sandbox.Object) *sandbox.Object {
+	stored, err := w.create(o)
+	sandbox.Must(w.t, err)
+	return stored
+}
+
+func (w *world) noteChange(o *sandbox.Object) {
+	w.changed[o.GetUID()] = time.Now()
+	if isMarked(o) {
+		w.marked = append(w.marked, o)
 	}
 }
 
-// judgeLeftovers checks that a forced run without faults stops at nothing but the foreign finalizer.
-func (w *world) judgeLeftovers(r *report.Report) {
-	w.t.Helper()
-	require.NotNil(w.t, r)
-	held := slices.ContainsFunc(w.things, func(t thing) bool { return t.had(foreignFinalizer) })
-	c := r.Clusters[0]
-	require.Equal(w.t, held, c.Outcome == result.Stuck, "%+v", c)
-	require.Equal(w.t, !held, c.Outcome.Finished(), "%+v", c)
+func (w *world) patch(o *sandbox.Object, metadata string) (*sandbox.Object, error) {
+	return w.client(o).Patch(w.ctx(), o.GetName(), types.MergePatchType, []byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{FieldManager: "another-controller"})
 }
 
-func (w *world) releaseForeign() {
-	w.released = true
-	for _, thing := range w.things {
-		if !thing.had(foreignFinalizer) {
-			continue
-		}
-		rest := "[]"
-		if slices.Contains(w.member.Get(thing.resource, sandbox.Key(thing)).GetFinalizers(), deadFinalizer) {
-			rest = `["` + deadFinalizer + `"]`
-		}
-		w.member.Patch(thing.resource, sandbox.Key(thing), `{"metadata":{"finalizers":`+rest+`}}`)
+func (w *world) setFinalizers(o *sandbox.Object, finalizers []string) error {
+	list, err := json.Marshal(finalizers)
+	if err == nil {
+		_, err = w.patch(o, fmt.Sprintf(`{"finalizers":%s}`, list))
 	}
+	return err
+}
+
+func (w *world) delete(o *sandbox.Object) error {
+	return w.client(o).Delete(w.ctx(), o.GetName(), metav1.DeleteOptions{})
 }
 
 func (w *world) removeWebhook() {
@@ -172,10 +235,22 @@ func (w *world) removeWebhook() {
 	}
 }
 
-// clear leaves the member, in which everything has been restored, empty for the next schedule.
+// clear leaves the member, in which nothing is terminating, as the next schedule expects it.
 func (w *world) clear() {
-	for _, thing := range w.things {
-		w.member.Patch(thing.resource, sandbox.Key(thing), `{"metadata":{"finalizers":[]}}`)
-		w.member.Delete(thing.resource, sandbox.Key(thing))
+	for _, o := range w.objects() {
+		if o.GetKind() == crdKind {
+			continue
+		}
+		if len(o.GetFinalizers()) > 0 {
+			sandbox.Must(w.t, w.setFinalizers(o, nil))
+		}
+		sandbox.Must(w.t, w.delete(o))
+	}
+	if !w.memberMarked.IsZero() || !w.namespaceMarked.IsZero() {
+		w.markNamespace(metav1.NamespaceSystem, "null")
+		w.markNamespace(metav1.NamespaceDefault, "null")
+	}
+	if w.workload == vendorCleanup {
+		w.member.Install(definitions...)
 	}
 }
