@@ -19,14 +19,18 @@ func diagnoseFleet(l *lab) {
 	links, f := server.endpoints(l.size(300, 4))
 
 	want := fmt.Sprintf("example.com/never holds %d objects in %[1]d namespaces on %[1]d members", len(links))
-	diagnose := contender{"fleetsweep diagnose", func() cost {
+	costs := l.compare(l.inspection(links), l.diagnose(f, want), l.kubectl(f, "kubectl, 32 at once", kubectlDiagnose),
+		l.peer(f, "scan", "-at-once=128").named("one scan of each member"))
+	l.atLeast("kubectl / fleetsweep", ratio(costs[1].wall, costs[0].wall), 5)
+}
+
+// diagnose has to read every member, and to print the text.
+func (l *lab) diagnose(f *fleet, want string) contender {
+	return contender{"fleetsweep diagnose", func() cost {
 		c, stdout := l.measure(f.env, 1, l.programs.fleetsweep, "diagnose", "--stuck-for", "0s")
 		if !strings.Contains(stdout, want) || strings.Contains(stdout, "could be read") {
 			l.Fatalf("the job was not done:\n%s", stdout)
 		}
 		return c
 	}}
-	costs := l.compare(l.inspection(links), diagnose, l.kubectl(f, "kubectl, 32 at once", kubectlDiagnose),
-		l.peer(f, "scan", "-at-once=128").named("one scan of each member"))
-	l.atLeast("kubectl / fleetsweep", ratio(costs[1].wall, costs[0].wall), 5)
 }

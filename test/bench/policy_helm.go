@@ -11,16 +11,14 @@ import (
 	"github.com/fleetsweep/fleetsweep/test/sandbox"
 )
 
+var helmUninstall = []string{"helm-uninstall", "--set", "release=bench", "--set", "namespace=default"}
+
 // helmPolicy uninstalls a small and a large release, first on a plain server and then among 100 more kinds.
 func helmPolicy(l *lab) {
-	helm, err := exec.LookPath("helm")
-	if err != nil {
-		l.Fatalf("install helm to run this workload: %v", err)
-	}
 	member := l.pool.Lease(l, 1)[0]
 	member.StartControllers()
 	f := l.newFleet(member.Distant(roundTrip))
-	near, far := []string{"KUBECONFIG=" + member.KubeconfigFile(l)}, []string{"KUBECONFIG=" + f.kubeconfigs[0], "KUBECACHEDIR=" + l.TempDir()}
+	far := []string{"KUBECONFIG=" + f.kubeconfigs[0], "KUBECACHEDIR=" + l.TempDir()}
 	for _, crowded := range []bool{false, true} {
 		among := ""
 		if crowded {
@@ -34,10 +32,10 @@ func helmPolicy(l *lab) {
 			target  float64
 		}{{8, 1.5}, {l.size(200, 12), 2}} {
 			fmt.Printf("\n%d objects%s:\n", size.objects, among)
-			chart := l.writeChart(size.objects)
+			chart := l.writeChart(size.objects, "ConfigMap", "Secret", "ServiceAccount", "Deployment")
 			costs := l.compare(job{
 				prepare: func() {
-					l.measure(near, 0, helm, "install", "bench", chart, "--disable-openapi-validation")
+					l.installRelease(member, chart)
 					sandbox.Eventually(l, "every Deployment has its Pod", func() bool { return len(member.Keys("pods")) == size.objects/4 })
 				},
 				verify: func() {
@@ -46,9 +44,9 @@ func helmPolicy(l *lab) {
 					sandbox.Eventually(l, "the Pods are gone", func() bool { return len(member.Keys("pods")) == 0 })
 				},
 			},
-				l.fleetsweep(f, result.Deleted, "helm-uninstall", "--set", "release=bench", "--set", "namespace=default"),
+				l.fleetsweep(f, result.Deleted, helmUninstall...),
 				contender{"helm uninstall --wait", func() cost {
-					c, _ := l.measure(far, 0, helm, "uninstall", "bench", "--wait")
+					c, _ := l.measure(far, 0, l.helm(), "uninstall", "bench", "--wait")
 					return c
 				}},
 			)
@@ -57,15 +55,28 @@ func helmPolicy(l *lab) {
 	}
 }
 
-// writeChart returns the folder of a chart with equally many ConfigMaps, Secrets, Deployments and ServiceAccounts.
-func (l *lab) writeChart(objects int) string {
+func (l *lab) helm() string {
+	path, err := exec.LookPath("helm")
+	if err != nil {
+		l.Fatalf("install helm to run this workload: %v", err)
+	}
+	return path
+}
+
+func (l *lab) installRelease(member *sandbox.Cluster, chart string) {
+	l.measure([]string{"KUBECONFIG=" + member.KubeconfigFile(l)}, 0, l.helm(), "install", "bench", chart, "--disable-openapi-validation")
+}
+
+// writeChart returns the folder of a chart with equally many objects of each kind.
+func (l *lab) writeChart(objects int, kinds ...string) string {
 	var template strings.Builder
-	for i := range objects / 4 {
+	for i := range objects / len(kinds) {
 		name := fmt.Sprintf("app-%d", i)
-		for _, object := range []*sandbox.Object{
-			sandbox.NewObject("v1", "ConfigMap", "default", name), sandbox.NewObject("v1", "Secret", "default", name),
-			sandbox.NewObject("v1", "ServiceAccount", "default", name), sandbox.Deployment("default", name),
-		} {
+		for _, kind := range kinds {
+			object := sandbox.NewObject("v1", kind, "default", name)
+			if kind == "Deployment" {
+				object = sandbox.Deployment("default", name)
+			}
 			text, err := sandbox.With(object, "true", "metadata", "labels", "bench").MarshalJSON()
 			sandbox.Must(l, err)
 			fmt.Fprintf(&template, "---\n%s", text)
