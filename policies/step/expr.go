@@ -79,6 +79,7 @@ type Vars struct {
 type Expr struct {
 	checked *cel.Ast
 	program cel.Program
+	uses    map[string]Use
 	// Join is set where the condition requires a value of `object` to equal a value of `other`.
 	Join *Join
 	// SameNamespace says that it requires `object` and `other` to be in one namespace.
@@ -98,6 +99,9 @@ func Compile(source string) (*Expr, error) {
 		return nil, fmt.Errorf("the expression gives a %s, not true or false", t)
 	}
 	e.Join, e.SameNamespace = findJoin(e.checked.NativeRep())
+	e.uses = map[string]Use{
+		ObjectVar: findUse(e.checked.NativeRep(), ObjectVar), OtherVar: findUse(e.checked.NativeRep(), OtherVar),
+	}
 	compiled.Add(source, e)
 	return e, nil
 }
@@ -155,19 +159,40 @@ func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	return value, err
 }
 
+// Use is what an expression reads of an object.
+type Use struct {
+	// Fields are the top-level ones but the metadata. All says that it may read any, or the managedFields.
+	Fields        []string
+	Metadata, All bool
+}
+
+// Use returns that of ObjectVar or OtherVar.
+func (e *Expr) Use(variable string) Use { return e.uses[variable] }
+
 // NeedsBody reports whether the expression reads more of the variable than a metadata-only list returns.
 func (e *Expr) NeedsBody(variable string) bool {
-	return slices.ContainsFunc(uses(ast.NavigateAST(e.checked.NativeRep()), variable), func(use ast.NavigableExpr) bool {
-		metadata, field := selection(use)
-		if field != "metadata" {
-			return true
+	use := e.Use(variable)
+	return use.All || len(use.Fields) > 0
+}
+
+func findUse(tree *ast.AST, variable string) (found Use) {
+	for _, use := range uses(ast.NavigateAST(tree), variable) {
+		switch selected, field := selection(use); field {
+		case "":
+			found.All = true
+		case "metadata":
+			call, ok := selected.Parent()
+			kept := ok && call.Kind() == ast.CallKind && call.AsCall().FunctionName() == keptFunction
+			_, field = selection(selected)
+			found.Metadata = true
+			found.All = found.All || !kept && (field == "" || field == "managedFields")
+		default:
+			found.Fields = append(found.Fields, field)
 		}
-		if call, ok := metadata.Parent(); ok && call.Kind() == ast.CallKind && call.AsCall().FunctionName() == keptFunction {
-			return false
-		}
-		_, field = selection(metadata)
-		return field == "" || field == "managedFields"
-	})
+	}
+	slices.Sort(found.Fields)
+	found.Fields = slices.Compact(found.Fields)
+	return found
 }
 
 // Inputs returns the values that the expression can read of an object that stands for the variable.

@@ -37,9 +37,6 @@ func deleteFleet(l *lab) {
 		}
 		server.Create(objects...)
 	}
-	_, text := l.measure(nil, 0, append([]string{l.programs.fleetsweep}, strings.Fields("delete --print-policy -- "+words)...)...)
-	policy := filepath.Join(l.TempDir(), "policy.yaml")
-	sandbox.Must(l, os.WriteFile(policy, []byte(text), 0o600))
 	deleteOn := func(f *fleet, name string) contender {
 		return contender{name, func() cost {
 			c, _ := l.sweep(f, report.Summary{result.Deleted: members}, strings.Fields("delete --all --yes -- "+words)...)
@@ -48,10 +45,18 @@ func deleteFleet(l *lab) {
 	}
 	costs := l.compare(job{prepare: leak, verify: func() { l.mustHaveNone(server, "leak=true", "configmaps") }},
 		deleteOn(f, "fleetsweep"),
-		deleteOn(l.underPrintedRole(server, links, policy), "fleetsweep, under the printed role"),
+		deleteOn(l.underPrintedRole(server, links, l.policyFor(words)), "fleetsweep, under the printed role"),
 		l.peer(f, "scan-and-floor", "-resources=configmaps.v1.", "-selector=leak=true", "-at-once=128").named("floor, after one scan"),
 		l.kubectl(f, "kubectl, 32 at once", "kubectl delete "+words),
 	)
 	l.atLeast("kubectl / fleetsweep", ratio(costs[3].wall, costs[0].wall), 5)
 	l.atLeast("kubectl / fleetsweep under the printed role", ratio(costs[3].wall, costs[1].wall), 5)
+}
+
+// policyFor returns a policy file that says what the words of a delete do.
+func (l *lab) policyFor(words string) string {
+	_, text := l.measure(nil, 0, append([]string{l.programs.fleetsweep}, strings.Fields("delete --print-policy -- "+words)...)...)
+	policy := filepath.Join(l.TempDir(), "policy.yaml")
+	sandbox.Must(l, os.WriteFile(policy, []byte(text), 0o600))
+	return policy
 }

@@ -62,14 +62,18 @@ func (l *lab) timeFeatures(count int) map[string]cost {
 // scaleReport plans a fleet whose members all show the same objects, so that only the report grows.
 func scaleReport(l *lab) {
 	objects := l.size(250, 20)
-	server := l.newBTPServer(1)
-	server.fill(objects / 2)
+	server, policy := l.pool.Lease(l, 1)[0], l.policyFor("configmaps -A -l bench=true")
+	configMaps := make([]*sandbox.Object, objects)
+	for i := range configMaps {
+		configMaps[i] = sandbox.With(sandbox.NewObject("v1", "ConfigMap", teamNamespace(0), fmt.Sprint("settings-", i)), "true", "metadata", "labels", "bench")
+	}
+	server.Create(configMaps...)
 	l.rounds = 1
 	l.scale(l.size(200, 2), 200, func(members int) (c cost) {
 		l.within(func(l *lab) {
-			f := l.underPrintedRole(server.Cluster, server.Endpoints(members, roundTrip), btpCleanup...)
+			f := l.underPrintedRole(server, server.Endpoints(members, roundTrip), policy)
 			c = l.compare(job{}, contender{fmt.Sprintf("plan, %d members with %d objects each", members, objects), func() cost {
-				c, _ := l.sweep(f, report.Summary{result.Planned: members}, slices.Concat([]string{"plan"}, btpCleanup, []string{"--all"})...)
+				c, _ := l.sweep(f, report.Summary{result.Planned: members}, "plan", policy, "--all")
 				return c
 			}})[0]
 		})

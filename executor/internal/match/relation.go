@@ -115,16 +115,6 @@ func (r *Relation) Others(ctx context.Context, view *snapshot.View) *Others {
 	})
 }
 
-// Content returns as much of an object as an expression reads of the variable.
-func Content(view *snapshot.View, o snapshot.Object, e *step.Expr, variable string) (_ step.Content, err error) {
-	if e.NeedsBody(variable) {
-		if o, err = view.Whole(o); err != nil {
-			return nil, err
-		}
-	}
-	return o.Content()
-}
-
 // TiedTo returns the other objects that a relation ties to a target.
 func (r *Relation) TiedTo(ctx context.Context, view *snapshot.View, t snapshot.Object) ([]snapshot.Object, error) {
 	found := r.Others(ctx, view)

@@ -96,7 +96,7 @@ func (s *Selector) Matches(o snapshot.Object, skew time.Duration) (bool, error) 
 	case s.Condition == nil:
 		return true, nil
 	}
-	content, err := o.Content()
+	content, err := contentOf(o.Object, s.Condition.Use(step.ObjectVar))
 	if err != nil {
 		return false, err
 	}
