@@ -87,3 +87,11 @@ func fluxKeepMarks() []step.KeepMark {
 		return strings.HasPrefix(mark.Key, "kustomize.toolkit.fluxcd.io/")
 	})
 }
+
+// namespaceKeepMarks are those of the installation's namespace and its contents.
+func (f *flux) namespaceKeepMarks() []step.KeepMark {
+	if f.home != nil && f.home.Labels[fluxInstanceLabel] != "" {
+		return fluxKeepMarks()
+	}
+	return step.DefaultKeepMarks()
+}

@@ -30,6 +30,8 @@ const (
 	fluxComponent = partOfLabel + "=flux,app.kubernetes.io/name!=flux-operator"
 	// fluxOperatorLabel is on flux-operator's Deployment, and on its Pods.
 	fluxOperatorLabel = "app.kubernetes.io/name=flux-operator"
+	// fluxInstanceLabel names the FluxInstance that applied an object.
+	fluxInstanceLabel = fluxOperatorGroup + "/name"
 	// These name the object that applied a workload.
 	fluxKustomizedBy = "kustomize.toolkit.fluxcd.io/name"
 	fluxReleasedBy   = "helm.toolkit.fluxcd.io/name"
@@ -144,7 +146,7 @@ func (f *flux) readInventory(ctx context.Context, member *kube.Reader) error {
 		if err != nil {
 			return err
 		}
-		owned := map[string]string{fluxOperatorGroup + "/name": o.Name, fluxOperatorGroup + "/namespace": o.Namespace}
+		owned := map[string]string{fluxInstanceLabel: o.Name, fluxOperatorGroup + "/namespace": o.Namespace}
 		var ids []identity
 		for _, entry := range instance.Status.Inventory.Entries {
 			id, ok := parseFluxID(entry.ID)
@@ -187,7 +189,7 @@ func (f *flux) decideNamespace(ctx context.Context, member *kube.Reader, now tim
 		return "Flux did not make it", nil
 	}
 	// flux-operator marks every namespace that it makes, so this is the usual end and not a kept target.
-	if mark := step.KeptBy(f.home, fluxKeepMarks(), now); mark != "" {
+	if mark := step.KeptBy(f.home, f.namespaceKeepMarks(), now); mark != "" {
 		return "it is marked " + mark, nil
 	}
 	if keys, err := f.decryptionKeys(ctx, member); err != nil || len(keys) > 0 {

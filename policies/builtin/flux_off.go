@@ -14,7 +14,7 @@ func (f *flux) off(spared []step.Target) []step.Step {
 	}
 	block := sparing(spared, inNamespace, step.Block, "that namespace is to be left as it is, but Flux would go on from there to prune "+
 		"and to put things back: remove it with flux-uninstall, or stop sparing the namespace")
-	pause, controllers, finalizers := f.pause(), f.removeControllers(), f.releaseObjects()
+	pause, controllers, finalizers := f.pause(), f.removeControllers(), f.releaseObjects("flux-finalizers", f.fluxObjects(""), fluxKeepMarks())
 	pause.Unless, controllers.Unless = block, block
 	steps := append([]step.Step{finalizers}, f.removeInstance()...)
 	for i := range steps {

@@ -27,9 +27,8 @@ const (
 var fluxTenantResources = []string{"deployments", "statefulsets", "daemonsets", "cronjobs", "persistentvolumeclaims"}
 
 func (f *flux) uninstall() []step.Step {
-	steps := append([]step.Step{
-		f.pause(), f.pauseResourceSets(), f.removeControllers(), f.releaseObjects(), f.objects(), f.components(), f.definitions(),
-	}, f.removeInstance()...)
+	steps := slices.Concat([]step.Step{f.pause(), f.pauseResourceSets(), f.removeControllers()},
+		f.removeObjects(), []step.Step{f.components(), f.definitions()}, f.removeInstance())
 	if f.dropNamespace {
 		steps = append(steps, f.removeNamespace())
 	}
@@ -83,7 +82,7 @@ func (f *flux) operatorToStop() []step.Target {
 }
 
 // releaseObjects leaves no finalizer that waits for a controller.
-func (f *flux) releaseObjects() step.Step {
+func (f *flux) releaseObjects(name string, targets []step.Target, marks []step.KeepMark) step.Step {
 	finalizers := []string{"finalizers.fluxcd.io"}
 	for _, kind := range f.kinds {
 		if own := schema.ParseGroupResource(kind).Group + "/finalizer"; !slices.Contains(finalizers, own) {
@@ -91,8 +90,8 @@ func (f *flux) releaseObjects() step.Step {
 		}
 	}
 	return step.Step{
-		Name: "flux-finalizers", Release: f.fluxObjects(), Finalizers: finalizers,
-		Unless: slices.Concat(f.shared(step.Skip), f.stopped()), Keep: fluxKeepMarks(),
+		Name: name, Release: targets, Finalizers: finalizers,
+		Unless: slices.Concat(f.shared(step.Skip), f.stopped()), Keep: marks,
 	}
 }
 
@@ -135,11 +134,18 @@ func (f *flux) shared(then step.Consequence) []step.Guard {
 	}
 }
 
-func (f *flux) objects() step.Step {
-	return step.Step{
-		Name: "flux-objects", Delete: f.fluxObjects(),
-		Unless: slices.Concat(f.shared(step.Skip), f.stopped()), Keep: fluxKeepMarks(), Owns: []string{},
+// removeObjects honours every keep mark on a user's objects. Those that a FluxInstance syncs with have flux-operator's marks.
+func (f *flux) removeObjects() []step.Step {
+	remove := func(prefix, selector string, marks []step.KeepMark) []step.Step {
+		return []step.Step{f.releaseObjects(prefix+"-finalizers", f.fluxObjects(selector), marks), {
+			Name: prefix + "-objects", Delete: f.fluxObjects(selector),
+			Unless: slices.Concat(f.shared(step.Skip), f.stopped()), Keep: marks, Owns: []string{},
+		}}
 	}
+	if !f.hasInstance {
+		return remove("flux", "", nil)
+	}
+	return append(remove("flux", "!"+fluxInstanceLabel, nil), remove("flux-sync", fluxInstanceLabel, fluxKeepMarks())...)
 }
 
 func (f *flux) components() step.Step {
@@ -209,7 +215,7 @@ func (f *flux) removeNamespace() step.Step {
 	for _, resource := range slices.Concat(fluxTenantResources, f.kinds) {
 		tenants = append(tenants, step.Target{Resource: resource})
 	}
-	s := step.Step{Name: "flux-namespace", Delete: []step.Target{named("namespaces", "", f.namespace)}, Keep: fluxKeepMarks()}
+	s := step.Step{Name: "flux-namespace", Delete: []step.Target{named("namespaces", "", f.namespace)}, Keep: f.namespaceKeepMarks()}
 	for _, tenant := range tenants {
 		s.Unless = append(s.Unless, step.Guard{Exists: within(f.namespace, tenant), Then: step.Keep, Advice: "it would go with the namespace"})
 	}
@@ -224,9 +230,9 @@ func (f *flux) instance() []step.Target {
 	return []step.Target{within(f.namespace, every(targetOf(fluxInstances)))}
 }
 
-func (f *flux) fluxObjects() (targets []step.Target) {
+func (f *flux) fluxObjects(selector string) (targets []step.Target) {
 	for _, kind := range f.kinds {
-		targets = append(targets, step.Target{Resource: kind, All: true})
+		targets = append(targets, step.Target{Resource: kind, Selector: selector, All: selector == ""})
 	}
 	return targets
 }

@@ -232,6 +232,28 @@ func TestFluxUninstallHonoursThePruneMarkAndOtherFinalizers(t *testing.T) {
 	assert.Equal(t, []string{fluxInstances, sandbox.FluxKustomizations}, m.Keys(sandbox.CRDs))
 }
 
+func TestFluxUninstallHonoursAUsersPruneMarkButNotTheOperators(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, 1)
+	m := f.member
+	marked := func(o *sandbox.Object) *sandbox.Object {
+		return withAnnotation(o, "kustomize.toolkit.fluxcd.io/prune", "disabled")
+	}
+	flux := f.teardown("flux-uninstall")
+
+	m.ApplyObjects(sandbox.FluxStandIn(t, "flux-system")...)
+	m.Create(marked(sandbox.NewObject("v1", "Secret", "flux-system", "deploy-key")))
+	assert.Contains(t, flux.ends(result.Blocked).Message, "Secret flux-system/deploy-key")
+	assert.True(t, m.Alive("namespaces", "flux-system"))
+
+	installFluxInstance(t, m, []*sandbox.Object{sandbox.FluxKustomization(t, "flux-system", "flux-system")})
+	m.Create(marked(sandbox.FluxKustomization(t, "shop", "protected")), sandbox.FluxKustomization(t, "shop", "apps"))
+	flux.ends(result.Kept)
+	assert.Equal(t, []string{"shop/protected"}, m.Keys(sandbox.FluxKustomizations))
+	assert.True(t, m.Alive(sandbox.FluxKustomizations, "shop/protected"))
+	assert.Empty(t, m.Keys("deployments"))
+}
+
 // Only the status code says that a kind is absent, whatever the message.
 func TestFluxUninstallDoesNotTakeAFailedListForAnAbsentKind(t *testing.T) {
 	t.Parallel()
