@@ -228,6 +228,11 @@ func (g *grants) search(s *step.Step, t *step.Target, target reach) {
 			g.add(Always, everywhere(on, name), "list")
 		}
 	}
+	if step.IsUsedByPods(resource) && on == step.Member { // The hub's search would need them in all namespaces.
+		for _, workload := range step.Workloads { // one that is kept may need the target
+			g.add(Always, reach{on: on, resource: workload, namespaces: target.namespaces}, "list")
+		}
+	}
 	switch {
 	case is("namespaces"):
 		g.read(Always, everywhere(on, everyResource))

@@ -1,6 +1,8 @@
 package step
 
 import (
+	"slices"
+
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,6 +30,14 @@ func IsBuiltIn(resource schema.GroupResource) bool {
 // IsPlainData reports whether a resource only holds settings. No controller of Kubernetes gives such objects dependents.
 func IsPlainData(resource schema.GroupResource) bool {
 	return resource.Group == rbacv1.GroupName || resource.Group == "" && (resource.Resource == "configmaps" || resource.Resource == "secrets")
+}
+
+// Workloads are the built-in resources whose objects are Pods, or make them.
+var Workloads = []string{"pods", "deployments", "statefulsets", "daemonsets", "replicasets", "replicationcontrollers", "jobs", "cronjobs"}
+
+// IsUsedByPods reports whether a workload can need objects of the resource.
+func IsUsedByPods(resource schema.GroupResource) bool {
+	return resource.Group == "" && slices.Contains([]string{"configmaps", "secrets", "serviceaccounts", "persistentvolumeclaims"}, resource.Resource)
 }
 
 // Type returns the target's resource, with its version and kind where they are known without a cluster.

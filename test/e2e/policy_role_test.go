@@ -206,11 +206,22 @@ func TestThePrintedRolesReachNoFurtherThanThePolicy(t *testing.T) {
 	  {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "fleetsweep-one"}, "rules": [
 	    {"apiGroups": [""], "resources": ["namespaces"], "resourceNames": ["kube-system", "shop"], "verbs": ["get"]}]},
 	  {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "fleetsweep-one", "namespace": "shop"}, "rules": [
-	    {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["settings"], "verbs": ["delete", "get", "list", "watch"]}]}]}`,
+	    {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["settings"], "verbs": ["delete", "get", "list", "watch"]},
+	    {"apiGroups": [""], "resources": ["pods", "replicationcontrollers"], "verbs": ["list"]},
+	    {"apiGroups": ["apps"], "resources": ["daemonsets", "deployments", "replicasets", "statefulsets"], "verbs": ["list"]},
+	    {"apiGroups": ["batch"], "resources": ["cronjobs", "jobs"], "verbs": ["list"]}]}]}`,
 		f.run("policy", "show", one, "--role", "member", "-o", "json").exits(0).Stdout)
 	got := f.sweepsUnderPrintedRoles(result.Deleted, one)
 	assert.Contains(t, strings.Join(got.Notes, "\n"), "may not list")
 	assert.True(t, m.Gone("configmaps", "shop/settings") && m.Alive("configmaps", "shop/other"))
+
+	user := withLabel(sandbox.Deployment("shop", "user"), "fleetsweep.io/keep", "true")
+	m.Create(sandbox.With(user, []any{map[string]any{"name": "v", "configMap": map[string]any{"name": "other"}}}, "spec", "template", "spec", "volumes"),
+		sandbox.NewObject("v1", "ConfigMap", "shop", "unused"))
+	got = f.sweepsUnderPrintedRoles(result.Kept, policy("owns", "{name: s, owns: [], delete: [{resource: cm, namespaces: [shop]}]}"))
+	assert.Contains(t, strings.Join(got.Notes, "\n"), "may not list")
+	assert.True(t, m.Gone("configmaps", "shop/unused") && m.Alive("configmaps", "shop/other"), "a kept workload needs it")
+	m.Delete("deployments", "shop/user")
 
 	manifest := f.run("policy", "show", "manifest-uninstall", "--role", "member", "-o", "json", "--set", "manifest="+f.cli.WriteFile("m.yaml", manifestSettings))
 	assert.NotRegexp(t, `secrets|\*`, manifest.exits(0).Stdout)

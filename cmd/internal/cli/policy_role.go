@@ -113,7 +113,7 @@ func (f roleFlags) comments(d *policies.Description, hasRoles bool) []string {
 	}
 	return append(lines, "",
 		"Before a delete, fleetsweep searches only the kinds that it may list. With a wider role, it would also find",
-		"dependents of other kinds, and kept workloads that need a target. It would show, check and save those too.",
+		"dependents of other kinds. It would show, check and save those too.",
 		"For the whole search, add this rule to "+strings.Join(widen, " and ")+". It also allows reading Secrets there.",
 		`  - {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}`)
 }

@@ -263,14 +263,14 @@ func (c *cascade) matters(failed kube.ListError, i *impact.Impact) bool {
 	switch {
 	case holdsNamespace(i), slices.ContainsFunc(c.step.Owns, owned):
 		return true
-	case c.step.Owns != nil, kube.StoresNothing(failed.Resource.Group):
+	case kube.StoresNothing(failed.Resource.Group):
 		return false
-	case kube.IsDenied(failed.Err) && step.IsPlainData(i.Target.Resource.GroupResource()):
+	case kube.IsDenied(failed.Err) && (c.step.Owns != nil || step.IsPlainData(i.Target.Resource.GroupResource())):
 		// To delete a ConfigMap must not take the right to read every Secret.
 		c.found.note("the search for dependents left out the kinds that this identity may not list")
 		return false
 	default:
-		return true
+		return c.step.Owns == nil
 	}
 }
 

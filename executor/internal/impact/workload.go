@@ -11,18 +11,17 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 var (
 	configMaps = kube.BuiltIn("configmaps")
 	// ServiceAccounts is the resource of a workload's identity.
 	ServiceAccounts = kube.BuiltIn("serviceaccounts")
-
-	workloads = []string{"pods", "deployments", "statefulsets", "daemonsets", "replicasets", "replicationcontrollers", "jobs", "cronjobs"}
 )
 
 func isWorkload(o *kube.Object) bool {
-	return o.Resource.IsBuiltIn() && slices.Contains(workloads, o.Resource.Name)
+	return o.Resource.IsBuiltIn() && slices.Contains(step.Workloads, o.Resource.Name)
 }
 
 // usedObject names something that a Pod uses in its own namespace.
@@ -33,7 +32,7 @@ const ordinal = "-N"
 
 // KeptUser returns a workload that is kept, and that needs the object: a claim, a Secret, a ConfigMap or a ServiceAccount.
 func (g *Graph) KeptUser(o snapshot.Object, kept func(snapshot.Object) bool) (_ snapshot.Object, found bool, _ error) {
-	if !slices.ContainsFunc([]kube.Resource{Claims, kube.Secrets, configMaps, ServiceAccounts}, o.Resource.Is) {
+	if !step.IsUsedByPods(o.Resource.GroupResource()) {
 		return snapshot.Object{}, false, nil
 	}
 	key := area{o.Source, o.Namespace}
