@@ -47,7 +47,7 @@ func ocmUnjoin() policies.Definition {
 					return new(u).resolve(ctx, env)
 				},
 				Reads:   []policies.Read{{Resource: ocmKlusterlets.String()}, {Resource: "namespaces"}, {Resource: "secrets"}, {Resource: "clusterrolebindings"}, {Resource: ocmAppliedWorks.String()}},
-				Remarks: []string{"For a hosted Klusterlet, AppliedManifestWorks are listed through its Secret external-managed-kubeconfig."},
+				Remarks: []string{"For a hosted Klusterlet, AppliedManifestWorks and kept objects are looked for through its Secret external-managed-kubeconfig."},
 			}, nil
 		},
 	}

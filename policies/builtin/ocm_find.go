@@ -23,9 +23,9 @@ var ocmBindingName = regexp.MustCompile(
 
 type klusterlet struct {
 	name, uid, clusterName string
-	// namespace is where its agents run.
-	namespace    string
-	hosted, kept bool
+	// namespace is where its agents run. If it is hosted, it also has managedNamespace on the managed cluster.
+	namespace, managedNamespace string
+	hosted, kept                bool
 }
 
 func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
@@ -44,7 +44,7 @@ func readKlusterlet(o *kube.Object, now time.Time) (klusterlet, error) {
 		kept:   step.KeptBy(o, step.DefaultKeepMarks(), now) != "",
 	}
 	if k.hosted {
-		k.namespace = k.name
+		k.namespace, k.managedNamespace = k.name, k.namespace
 	}
 	return k, err
 }

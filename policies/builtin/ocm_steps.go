@@ -67,7 +67,7 @@ func (u *ocm) removeKlusterlet(k klusterlet) []step.Step {
 	target.Names = []string{k.name}
 	remove := step.Step{
 		Name: "klusterlet/" + k.name, Delete: []step.Target{target},
-		Unless: u.appliedWorks(k), Owns: []string{},
+		Unless: u.guards(k), Owns: []string{},
 		Removes: removalsOf(append(ocmRights(k.name), u.namespacesOf(k)), step.Member),
 		Params:  map[string]string{"clusterName": u.clusterName},
 		Force:   &step.Force{Finalizers: []string{ocmOperatorGroup + "/klusterlet-cleanup", ocmOperatorGroup + "/klusterlet-hosted-cleanup"}},
@@ -127,19 +127,30 @@ func ocmRemoveRights(klusterlet string) step.Step {
 	}
 }
 
-// appliedWorks holds a step for the Klusterlet's own works, and for those that do not say whose they are.
-func (u *ocm) appliedWorks(k klusterlet) []step.Guard {
+// guards hold a step for the Klusterlet's own works, and for those that do not say whose they are. For a hosted one,
+// they also hold it for the kept objects that its operator would delete on the managed cluster.
+func (u *ocm) guards(k klusterlet) []step.Guard {
 	if u.leaveWorks {
 		return nil
 	}
-	guard := step.Guard{
+	guards := []step.Guard{{
 		Exists: every(targetOf(ocmAppliedWorks)), Match: `other.?spec.agentID.orValue("") in ["", object.metadata.uid]`,
 		Advice: ocmWorksAdvice,
+	}}
+	if !k.hosted {
+		return guards
 	}
-	if k.hosted {
+	const advice = "the operator would delete that on the managed cluster: move it, or take its keep mark off"
+	guards = append(guards, step.Guard{Exists: named("namespaces", "", k.managedNamespace, ocmAddonNamespace), Kept: true, Advice: advice})
+	for _, rights := range ocmRights(k.name) {
+		if rights.Namespaces == nil { // the others are on the hosting cluster
+			guards = append(guards, step.Guard{Exists: where(rights, step.WhereKept(step.DefaultKeepMarks())), Advice: advice})
+		}
+	}
+	for i := range guards {
 		// The operator's clean-up takes this Secret away, and a managed cluster that is dead is why it would hang.
-		guard.ExceptTerminating = true
-		guard.Via = &step.SecretKey{Namespace: k.namespace, Name: "external-managed-kubeconfig"}
+		guards[i].ExceptTerminating = true
+		guards[i].Via = &step.SecretKey{Namespace: k.namespace, Name: "external-managed-kubeconfig"}
 	}
-	return []step.Guard{guard}
+	return guards
 }

@@ -22,6 +22,8 @@ type Guard struct {
 	// Match is a CEL condition on `object` (a target) and `other`. Without it, any other object holds
 	// every target.
 	Match string `json:"match,omitempty"`
+	// Kept counts only what has a keep mark, among the other objects and all that would be deleted with them.
+	Kept bool `json:"kept,omitempty"`
 	// Then is what happens to a target that is held. The default is block.
 	Then Consequence `json:"then,omitempty"`
 	// Wait is how long the other objects may take to go before Then applies.

@@ -145,7 +145,7 @@ func TestOCMUnjoinIsBlockedByItsAppliedWorksOrByNotSeeingThem(t *testing.T) {
 	unjoin.endsUntouched(result.Failed)
 }
 
-func TestOCMUnjoinLooksForAHostedKlusterletsWorksOnTheManagedCluster(t *testing.T) {
+func TestOCMUnjoinLooksForAHostedKlusterletsWorksAndKeptObjectsOnTheManagedCluster(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, 2)
 	m, managed := f.member, f.members[1]
@@ -160,6 +160,22 @@ func TestOCMUnjoinLooksForAHostedKlusterletsWorksOnTheManagedCluster(t *testing.
 	m.Create(ocmHostedSecret("klusterlet-hosted-x", managed.Access))
 	assert.Contains(t, accountOf(unjoin.endsUntouched(result.Blocked)), "hash-shop")
 
+	// The operator would delete these on the managed cluster.
+	managed.Delete(sandbox.OCMAppliedWorks, "hash-shop")
+	managed.Install(ruleWidgetCRD)
+	managed.ApplyObjects(append(sandbox.OCMAgent("klusterlet-hosted-x"), sandbox.NewObject("example.com/v1", "Widget", sandbox.OCMAddonNamespace, "data"))...)
+	for resource, key := range map[string]string{
+		"namespaces": ocmAgentNamespace, ruleWidgets: sandbox.OCMAddonNamespace + "/data", "clusterroles": "open-cluster-management:klusterlet-hosted-x-work:agent",
+	} {
+		managed.Patch(resource, key, trialKeep)
+		assert.Contains(t, unjoin.endsUntouched(result.Blocked).Message, key)
+		managed.Patch(resource, key, `{"metadata":{"labels":null}}`)
+	}
+	unjoin.ends(result.Stuck, "--wait", "0s")
+
+	m.Patch(sandbox.OCMKlusterlets, "klusterlet-hosted-x", noFinalizers)
+	klusterlet = m.Create(sandbox.Klusterlet("klusterlet-hosted-x", "member-1", "SingletonHosted"))[0]
+	managed.Create(ocmAppliedWork("hash-shop", string(klusterlet.GetUID())))
 	got := unjoin.ends(result.Stuck, "--set", "appliedWorks=leave", "--wait", "1s")
 	assert.Equal(t, []string{"Klusterlet klusterlet-hosted-x"}, namesWith(got, result.ObjectStuck))
 	assert.Empty(t, managed.Audit().Writes())

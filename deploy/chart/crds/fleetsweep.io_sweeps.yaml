@@ -1600,6 +1600,11 @@ spec:
                                     has(self.selector) || has(self.where) || has(self.objects)
                                     || has(self.olderThan) || has(self.createdBefore)
                                     || has(self.all) && self.all
+                              kept:
+                                description: Kept counts only what has a keep mark,
+                                  among the other objects and all that would be deleted
+                                  with them.
+                                type: boolean
                               match:
                                 description: |-
                                   Match is a CEL condition on `object` (a target) and `other`. Without it, any other object holds

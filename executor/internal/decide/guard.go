@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
 	"github.com/fleetsweep/fleetsweep/executor/internal/match"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
@@ -34,7 +37,7 @@ func (k keeper) applyGuard(s *Step, g guard, targets []target) (open []target, w
 			open = append(open, t)
 			continue
 		}
-		some, why := k.holdersOf(g, t)
+		some, why := k.holdersOf(s, g, t)
 		if why == nil {
 			open = append(open, t)
 			continue
@@ -58,8 +61,11 @@ func (k keeper) applyGuard(s *Step, g guard, targets []target) (open []target, w
 }
 
 // holdersOf returns what holds a target, and the reason that this amounts to. The reason is nil if nothing does.
-func (k keeper) holdersOf(g guard, t target) ([]snapshot.Object, *reason) {
+func (k keeper) holdersOf(s *Step, g guard, t target) ([]snapshot.Object, *reason) {
 	holders, err := g.holders.TiedTo(k.ctx, k.view, t.Object)
+	if g.Kept && err == nil {
+		holders, err = k.markedWith(s, holders)
+	}
 	switch found := k.others(g.holders); {
 	case err != nil:
 		return nil, k.unjudged(result.CauseGuardError, "the guard on "+g.Exists.Resource+" could not be judged", err)
@@ -78,6 +84,30 @@ func (k keeper) holdersOf(g guard, t target) ([]snapshot.Object, *reason) {
 	why := blockedf(result.CauseGuard, "it is held by %s; %s", diagnose.Enumerate(holders), cmp.Or(g.Advice, advice))
 	why.outcome = guardOutcomes[g.Then]
 	return holders, why
+}
+
+// markedWith returns what has a keep mark among the objects, and among all that would be deleted with them.
+func (k keeper) markedWith(s *Step, objects []snapshot.Object) (marked []snapshot.Object, _ error) {
+	type key types.UID
+	for _, o := range objects {
+		i := snapshot.Derive(k.view, key(o.UID), func() *impact.Impact {
+			return impact.NewGraph(k.view, uids{}.Has, true).Of(o, nil, impact.Orphans)
+		})
+		if i.Err != nil {
+			return nil, i.Err
+		}
+		for _, failed := range i.ListErrors {
+			if !kube.StoresNothing(failed.Resource.Group) {
+				return nil, failed.Err
+			}
+		}
+		for _, along := range i.Objects() {
+			if keepMark(k.scene, s, target{Object: along}) != nil {
+				marked = append(marked, along)
+			}
+		}
+	}
+	return marked, nil
 }
 
 // guardDeadline returns until when the holders may take to go. A shorter --wait cuts the guard's own, but not below the
