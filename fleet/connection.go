@@ -75,6 +75,9 @@ func (t *turn) recheck(ctx context.Context, member bool) error {
 	entry, err := t.read(ctx, t.entry.Name)
 	if errors.Is(err, inventory.ErrGone) {
 		err = nil
+		if stop := t.deselectedGone(); stop != nil {
+			err = stop
+		}
 	} else if stop := t.passOver(entry.Member); err == nil && stop != nil {
 		err = stop
 	}

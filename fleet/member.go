@@ -123,6 +123,9 @@ func (s *sweep) deselected(fits func(inventory.Selection) error) *result.Stop {
 
 // deselectedGone is deselected for a member whose entry is gone.
 func (t *turn) deselectedGone() *result.Stop {
+	if t.restoring != nil {
+		return nil // it removes nothing
+	}
 	return t.deselected(func(selection inventory.Selection) error { return selection.FitsGone(t.record.Name, t.record.Labels) })
 }
 
