@@ -116,7 +116,7 @@ func (r *restoration) plan(ctx context.Context, contents *backup.Contents) (*act
 	if err != nil {
 		return nil, err
 	}
-	live, err := lookFor(ctx, cluster, contents.Wanted())
+	live, err := lookFor(ctx, cluster, contents)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // lookFor finds out which of the wanted objects a cluster has. A kind that discovery lacks counts as empty, which is
 // safe here: a create never replaces an object.
-func lookFor(ctx context.Context, cluster *kube.Cluster, wanted map[backup.Key]bool) (*backup.Live, error) {
+func lookFor(ctx context.Context, cluster *kube.Cluster, contents *backup.Contents) (*backup.Live, error) {
 	catalog, err := cluster.Reader.Discover(ctx)
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func lookFor(ctx context.Context, cluster *kube.Cluster, wanted map[backup.Key]b
 		served[schema.GroupKind{Group: s.Group, Kind: s.Kind}] = s
 	}
 
-	live, places := backup.NewLive(), map[kube.Resource][]kube.Place{}
+	live, wanted, places := backup.NewLive(), contents.Wanted(), map[kube.Resource][]kube.Place{}
 	for key := range wanted {
 		if s, ok := served[key.GroupKind]; ok && s.Namespaced == (key.Namespace != "") {
 			places[s.Resource] = append(places[s.Resource], kube.Place{Namespace: key.Namespace, Name: key.Name})
@@ -36,8 +36,9 @@ func lookFor(ctx context.Context, cluster *kube.Cluster, wanted map[backup.Key]b
 	lists, ctx := errgroup.WithContext(ctx)
 	lists.SetLimit(cluster.MaxInflight())
 	for resource, all := range places {
+		needsBody := contents.NeedsBody(&resource)
 		for query, covered := range kube.Cover(resource, all) {
-			query.Body = backup.LiveNeedsBody(&resource)
+			query.Body = needsBody
 			lists.Go(func() error { return lookAt(ctx, cluster.Reader, query, covered, wanted, live) })
 		}
 	}

@@ -42,6 +42,11 @@ func (t *Task) clean(o *unstructured.Unstructured, saved *kube.Object) error {
 				drop("spec", "nodeName")
 			}
 		})
+	case "replicasets":
+		// Its Deployment exists, and may have moved on to another version. It scales up the one that it wants.
+		if RevisionOf(saved) != "" && metav1.GetControllerOfNoCopy(o) != nil {
+			return unstructured.SetNestedField(o.Object, int64(0), "spec", "replicas")
+		}
 	case "jobs":
 		if manual, _, _ := unstructured.NestedBool(o.Object, "spec", "manualSelector"); !manual {
 			drop("spec", "selector")

@@ -49,6 +49,8 @@ type Item struct {
 	deleted  bool
 	selected bool
 	owners   []metav1.OwnerReference
+	// revisionOf is the workload to whose rollout history it belongs.
+	revisionOf types.UID
 	// needs are the deleted items without which it would do harm. See linkNeeds.
 	needs []*Item
 	// reversals undo its edits, which are in the order that they were made.
@@ -144,6 +146,9 @@ func (c *Contents) add(record *Record, part, line int, filter *Filter) error {
 	item.Resource, item.owners, item.part, item.line = o.Resource, slices.Concat(o.OwnerReferences, lost), part, line
 	item.deleted = record.Edit == nil || o.Terminating()
 	item.traits, err = traitsOf(o)
+	if item.revisionOf = RevisionOf(o); item.resumes(o) {
+		item.class = Jobs
+	}
 	return err
 }
 
@@ -160,6 +165,9 @@ func (c *Contents) choose() int {
 	c.items = slices.DeleteFunc(c.items, func(item *Item) bool { return c.byKey[item.Key()] != item })
 	c.linkNeeds()
 	for _, item := range c.items {
+		if workload := c.byUID[item.revisionOf]; workload != nil && workload.selected && workload.deleted {
+			item.selected = true
+		}
 		if item.selected && item.deleted {
 			c.selectWhatHolds(item)
 		}

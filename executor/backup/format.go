@@ -59,13 +59,15 @@ func (r *Record) resource() kube.Resource {
 	return kube.Resource{Group: r.Group, Version: r.Version, Name: r.Resource, Kind: r.Kind}
 }
 
-// Edit is a write that changes an object's metadata. It is empty for an object that only loses an owner.
+// Edit is a write that changes an object. It is empty for an object that only loses an owner.
 type Edit struct {
 	// Finalizers are removed.
 	Finalizers []string `json:"finalizers,omitempty"`
 	// Labels and Annotations are set.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Enable names the fields of the spec that are set to true.
+	Enable []string `json:"enable,omitempty"`
 }
 
 // header is the only entry that is not encrypted.

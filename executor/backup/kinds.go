@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 )
@@ -29,10 +30,6 @@ func IsRemade(o *kube.Object) bool {
 		return slices.Contains([]string{
 			"apps/v1 ReplicaSet", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "batch/v1 Job", "v1 ReplicationController", "v1 Node",
 		}, controller)
-	case "replicasets":
-		return controller == "apps/v1 Deployment"
-	case "controllerrevisions":
-		return controller == "apps/v1 StatefulSet" || controller == "apps/v1 DaemonSet"
 	case "endpointslices":
 		return controller == "v1 Service" || controller == "v1 Endpoints"
 	case "endpoints":
@@ -44,12 +41,22 @@ func IsRemade(o *kube.Object) bool {
 	}
 }
 
+// RevisionOf returns the UID of the workload to whose rollout history the object belongs, if there is one.
+func RevisionOf(o *kube.Object) types.UID {
+	name, owner := builtInName(o.Resource), metav1.GetControllerOfNoCopy(o)
+	if owner == nil || owner.APIVersion != "apps/v1" || name != "replicasets" && name != "controllerrevisions" {
+		return ""
+	}
+	return owner.UID
+}
+
 // The stages of a restore. All objects of a stage are created at once.
 const (
 	stageContainers = iota
 	stageIdentities
 	stageConfiguration
 	stageOthers
+	stageRevisions
 	stageWorkloads
 	stageAdmission
 	stages
@@ -66,7 +73,9 @@ func stageOf(r *kube.Resource) int {
 		return stageIdentities
 	case "secrets", "configmaps", "rolebindings", "clusterrolebindings", "persistentvolumeclaims", "networkpolicies":
 		return stageConfiguration
-	case "pods", "replicationcontrollers", "replicasets", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs":
+	case "replicasets", "controllerrevisions": // A workload adopts those that are there, and else starts a new history.
+		return stageRevisions
+	case "pods", "replicationcontrollers", "deployments", "statefulsets", "daemonsets", "jobs", "cronjobs":
 		return stageWorkloads
 	case "mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicybindings",
 		"mutatingadmissionpolicybindings", "apiservices", "resourcequotas":

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,10 +41,12 @@ func (c *Contents) Unseen() *Live {
 	return live
 }
 
-// LiveNeedsBody reports whether a plan has to see more than the metadata of a resource's objects.
-func LiveNeedsBody(r *kube.Resource) bool {
+// NeedsBody reports whether a plan has to see more than the metadata of a resource's live objects.
+func (c *Contents) NeedsBody(r *kube.Resource) bool {
 	name := builtInName(r)
-	return name == "persistentvolumes" || name == "serviceaccounts"
+	return name == "persistentvolumes" || name == "serviceaccounts" || slices.ContainsFunc(c.items, func(item *Item) bool {
+		return item.Resource.Is(*r) && slices.ContainsFunc(item.reversals, func(edit reversal) bool { return len(edit.spec) > 0 })
+	})
 }
 
 // Put notes that an object exists.

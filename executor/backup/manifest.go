@@ -28,6 +28,13 @@ func (t *Task) Manifest(saved *kube.Object) (*unstructured.Unstructured, error) 
 	if saved.Terminating() {
 		meta.Finalizers = slices.DeleteFunc(meta.Finalizers, isAddedByDelete)
 	}
+	for name, value := range t.revertedSpec(saved) {
+		if value == nil {
+			unstructured.RemoveNestedField(content, "spec", name)
+		} else if err := unstructured.SetNestedField(content, *value, "spec", name); err != nil {
+			return nil, err
+		}
+	}
 	owners, _ := t.joinOwners(nil)
 
 	o := &unstructured.Unstructured{Object: content}

@@ -39,9 +39,9 @@ func (t *Task) Patch(saved, live *kube.Object, created bool) (*kube.MergePatch, 
 	case live.UID == t.UID:
 		patch := t.revertPatch(live)
 		if owners, _ := t.rejoinOwners(live); patch != nil || owners != nil {
-			patch = cmp.Or(patch, &kube.MetadataPatch{})
-			patch.OwnerReferences = owners
-			return &kube.MergePatch{Metadata: *patch}, nil
+			patch = cmp.Or(patch, &kube.MergePatch{})
+			patch.Metadata.OwnerReferences = owners
+			return patch, nil
 		}
 		return nil, nil //nolint:nilnil // there is nothing to do
 	case created || live.Manager == Creator:

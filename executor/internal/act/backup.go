@@ -70,8 +70,13 @@ func (s *saver) track(track decide.Track) {
 		return
 	}
 	add := func(objects []snapshot.Object, edit *backup.Edit) {
+		revisions := map[types.UID]int{}
 		for _, o := range objects {
-			if !backup.IsRemade(o.Object) {
+			revisions[backup.RevisionOf(o.Object)]++
+		}
+		for _, o := range objects {
+			// A workload's only revision is made again from the workload, so its body need not be read.
+			if workload := backup.RevisionOf(o.Object); !backup.IsRemade(o.Object) && (workload == "" || revisions[workload] > 1) {
 				s.affected = append(s.affected, toSave{Object: o, edit: edit})
 			}
 		}
@@ -101,7 +106,7 @@ func (s *saver) beforePatch(ctx context.Context, action *decide.Patch) error {
 	targets := make([]toSave, len(action.Edits))
 	for i := range action.Edits {
 		e := &action.Edits[i]
-		edit := &backup.Edit{Labels: action.Step.Labels, Annotations: action.Step.Annotations}
+		edit := &backup.Edit{Labels: action.Step.Labels, Annotations: action.Step.Annotations, Enable: action.Step.Enable}
 		if len(e.Decision.Finalizers) > 0 {
 			// Those in the spec of a namespace come back by themselves.
 			edit = &backup.Edit{Finalizers: slices.DeleteFunc(slices.Clone(e.Decision.Finalizers), func(f string) bool { return !slices.Contains(e.Finalizers, f) })}
