@@ -26,7 +26,7 @@ type sealer struct {
 }
 
 func newSealer(f *testing.F) sealer {
-	key, err := age.GenerateX25519Identity()
+	key, err := age.GenerateX25519Identity() //nolint:staticcheck // teams have these keys too, and they are the quicker ones
 	require.NoError(f, err)
 	return sealer{path: filepath.Join(f.TempDir(), "run"+Suffix), key: key}
 }

@@ -14,7 +14,7 @@ import (
 // judgeAudit checks that the server has accepted no write that was not judged.
 func (j *judge) judgeAudit(c *command, requests sandbox.Requests) {
 	for _, r := range requests.Writes().Succeeded() {
-		judged := slices.ContainsFunc(c.accepted, func(w write) bool { return w.Call.String() == r.String() })
+		judged := slices.ContainsFunc(c.accepted, func(w write) bool { return w.String() == r.String() })
 		assert.True(j.t, judged || c.restores && r.Verb == "create", "the audit log has %s", r)
 	}
 }
