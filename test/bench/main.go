@@ -29,7 +29,7 @@ var workloads = []workload{
 	{"scale/members", "500 and 5,000 clean members", scaleMembers},
 	{"scale/objects", "5,000 and 50,000 BTP objects in one member", scaleObjects},
 	{"scale/features", "delete, restore, diagnose, vendor-cleanup and helm-uninstall, on 200 and on 2,000 objects", scaleFeatures},
-	{"scale/report", "a plan of 50,000 and of 500,000 objects", scaleReport},
+	{"scale/report", "a plan of 25,000 and of 250,000 objects", scaleReport},
 	{"policy/flux", "flux-uninstall, with 200 Kustomizations", fluxPolicy},
 	{"policy/ocm", "ocm-unjoin, with its namespace and operator", ocmPolicy},
 	{"policy/karmada", "karmada-unjoin of 50 dead members, with 4 Works each", karmadaPolicy},

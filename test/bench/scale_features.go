@@ -69,7 +69,7 @@ func scaleReport(l *lab) {
 	}
 	server.Create(configMaps...)
 	l.rounds = 1
-	l.scale(l.size(200, 2), 200, func(members int) (c cost) {
+	l.scale(l.size(100, 2), 200, func(members int) (c cost) {
 		l.within(func(l *lab) {
 			f := l.underPrintedRole(server, server.Endpoints(members, roundTrip), policy)
 			c = l.compare(job{}, contender{fmt.Sprintf("plan, %d members with %d objects each", members, objects), func() cost {
