@@ -164,7 +164,7 @@ func (t *turn) job() executor.Job {
 		Record: t.record, Hub: t.Inventory.Hub, Journal: t.journal,
 		PinObjects: t.pinsObjects(), Force: t.Options.Force, Wait: t.Options.Wait, MaxObjects: t.Options.MaxObjects,
 		Trust: t.Inventory.Trust, Connection: t.Options.Connection, Check: t.check, Recheck: t.recheck,
-		ExpectWork: t.connection.system != nil, BuiltIn: t.report.Policy.Origin == "", Backup: t.backup,
+		ExpectWork: t.connection.system != nil, Backup: t.backup,
 		Idle: t.slot.idle, Progress: t.Options.Progress, Changed: func() { t.changed.Store(true) },
 	}
 }

@@ -107,7 +107,7 @@ func (l *loader) build(p *loaded, src *source, bind binder) (err error) {
 		}
 	}
 	p.rules, err = p.Build(p.values, src.Text)
-	p.rules = p.rules.mapSteps(withOptionalGuards)
+	p.rules = p.rules.mapSteps(withOptionalGuards).mapSteps(withBuiltInHints)
 	return err
 }
 
@@ -116,6 +116,22 @@ func withOptionalGuards(s *step.Step) {
 	s.Unless = slices.Clone(s.Unless)
 	for i := range s.Unless {
 		s.Unless[i].Optional = !step.IsBuiltIn(step.ParseResource(s.Unless[i].Exists.Resource))
+	}
+}
+
+// withBuiltInHints replaces the general advice to edit the step's force rules, which the user of a built-in policy cannot do.
+func withBuiltInHints(s *step.Step) {
+	s.Hints = slices.Clone(s.Hints)
+	answersAlways := func(h step.Hint) bool { return h.IsFor(step.ForFinalizer) && h.Where == "" && h.WaitsFor == nil }
+	if len(s.Delete) > 0 && !slices.ContainsFunc(s.Hints, answersAlways) {
+		s.Hints = append(s.Hints, step.Hint{
+			UnlessForceable: true, Advice: "repair its controller, or take the finalizer off by hand, since this policy does not force it",
+		})
+	}
+	if s.AdviceFor(step.ForDeadWebhook, "") == "" {
+		s.Hints = append(s.Hints, step.Hint{
+			Cause: step.ForDeadWebhook, Advice: "bring it back, or take it out of its configuration, since this policy does not bypass it",
+		})
 	}
 }
 

@@ -34,10 +34,14 @@ func (on *helmOnMember) hookStep(event string) (step.Step, error) {
 		return cmp.Or(cmp.Compare(a.release.String(), b.release.String()),
 			cmp.Compare(a.definition().Weight, b.definition().Weight), cmp.Compare(a.definition().Name, b.definition().Name))
 	})
-	const skip = "run again with --set hooks=skip"
+	const orSkip = ", or run again with --set hooks=skip"
 	s := step.Step{
 		Name: event + "-hooks", Owns: uninstall.WorkloadOwns,
-		Advice: map[string]string{"not-created": skip, "job-failed": skip, "job-running": skip},
+		Hints: []step.Hint{
+			{Cause: step.ForNotCreated, Advice: "repair that and retry" + orSkip},
+			{Cause: step.ForJobFailed, Advice: "repair what it needs and retry" + orSkip},
+			{Cause: step.ForJobRunning, Advice: "look at its events and logs and retry to wait for it again" + orSkip},
+		},
 	}
 	for i, part := range hooks {
 		if i > 0 && hooks[i-1].definition() == part.definition() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 func manifestUninstall() policies.Definition {
@@ -76,7 +77,9 @@ func readManifestOwner(text string) (*identity, error) {
 
 func buildManifest(values policies.Values, source string) (policies.Rules, error) {
 	m := &manifest{namespace: values["namespace"], removal: newRemoval(values)}
-	m.removal.Advice["recreated"] = "run again with --set owner=RESOURCE/NAMESPACE/NAME, if that object applies the manifest"
+	m.removal.Hints = append(m.removal.Hints, step.Hint{
+		Cause: step.ForRecreated, Advice: "stop that first, or run again with --set owner=RESOURCE/NAMESPACE/NAME, if that object applies the manifest",
+	})
 	if err := json.Unmarshal([]byte(source), m); err != nil || len(m.Objects) == 0 {
 		return policies.Rules{}, errors.New("the saved manifest is damaged: make a new plan")
 	}

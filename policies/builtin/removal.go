@@ -7,6 +7,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/internal/uninstall"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // removalParameters are those that manifest-uninstall and helm-uninstall share.
@@ -35,11 +36,11 @@ type removal struct {
 func newRemoval(values policies.Values) removal {
 	return removal{
 		Instances: uninstall.Instances(values["instances"]), Finalizers: values.List("finalizers"), Webhooks: values.List("webhooks"),
-		Advice: map[string]string{
-			"finalizer":         "run again with --force and its name in --set finalizers=NAME,…",
-			"webhook-dead":      "run again with --force and its name in --set webhooks=NAME,…",
-			"crd-has-instances": "run again with --set instances=delete or --set instances=keep",
-			"backend-in-use":    "it is not part of this installation, so delete it or point it elsewhere, and retry",
+		Hints: []step.Hint{
+			{UnlessForceable: true, Advice: "repair its controller, or run again with --force and its name in --set finalizers=NAME,…"},
+			{Cause: step.ForDeadWebhook, Advice: "bring it back, or run again with --force and its name in --set webhooks=NAME,…"},
+			{Cause: step.ForCRDInstances, Advice: uninstall.InstancesAdvice},
+			{Cause: step.ForBackend, Advice: "it is not part of this installation, so delete it or point it elsewhere, and retry"},
 		},
 		ignoreGitOps: values["gitops"] == "ignore",
 	}

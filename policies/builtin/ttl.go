@@ -150,7 +150,7 @@ func (t *ttl) steps(targets []step.Target, except exceptions) []step.Step {
 		s := &steps[i]
 		// An expiry that is put off after the plan holds what would take the object along, too.
 		s.Spares, s.Keep = spares, append(step.DefaultKeepMarks(), step.KeepMark{Key: expiresKey, Until: true})
-		s.Hints = []step.Hint{{Advice: "repair its controller, or list the finalizer under --set finalizers= in a new run with --force"}}
+		s.Hints = []step.Hint{{UnlessForceable: true, Advice: "repair its controller, or list the finalizer under --set finalizers= in a new run with --force"}}
 		if t.finalizers != nil {
 			s.Force = &step.Force{Finalizers: t.finalizers}
 		}

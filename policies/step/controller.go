@@ -2,20 +2,6 @@ package step
 
 // The types in this file say what a policy knows about the controller of its targets.
 
-// Hint explains why a target's finalizer remains. The first hint whose conditions hold is used.
-// +kubebuilder:object:generate=true
-type Hint struct {
-	// Where is a CEL condition on `object`, the target.
-	Where string `json:"where,omitempty"`
-	// WaitsFor selects objects that the controller waits for. The hint holds only while there are some, and names them.
-	WaitsFor *Target `json:"waitsFor,omitempty"`
-	// Advice is the next step to give the user.
-	Advice string `json:"advice"`
-	// Wake says that the controller is backing off, and tries again when the target changes. A retry then annotates
-	// the target, and waits afresh.
-	Wake bool `json:"wake,omitempty"`
-}
-
 // Orphan describes targets whose controller lets them go, and leaves what they stand for. They are listed as left
 // behind, with the fields under the step's Record.
 type Orphan struct {

@@ -90,9 +90,6 @@ type Step struct {
 	// IncludeRecreated counts a target as planned if it has taken the place of a planned object that the run deleted.
 	IncludeRecreated bool `json:"includeRecreated,omitempty"`
 
-	// Advice has, for some causes, the way out in terms of the policy's own parameters. Only a built-in policy can have it.
-	Advice map[string]string `json:"advice,omitempty"`
-
 	// Wait is how long an object may take to go. The default is 5m.
 	Wait *Duration `json:"wait,omitempty"`
 	// Settle is how long deleted objects must stay away before the last check. The default is 250ms.
@@ -107,7 +104,7 @@ type Step struct {
 	Remains []Remainder `json:"remains,omitempty"`
 	// Orphans lists the targets that leave something behind even without force.
 	Orphans []Orphan `json:"orphans,omitempty"`
-	// Hints explain a finalizer that remains.
+	// Hints give the next step for a target that does not go.
 	Hints []Hint `json:"hints,omitempty"`
 	// LeavesIfUnreachable lets a run do without a member that it cannot reach, and is then listed as unknown. A step on the
 	// member is left out, and one on the hub goes on without looking at the member. Every step that needs the member must
@@ -150,7 +147,7 @@ type Leftover struct {
 }
 
 // BuiltInOnly lists the keys of a step that a policy file or a Sweep cannot have.
-var BuiltInOnly = []string{"create", "contents", "advice"}
+var BuiltInOnly = []string{"create", "contents"}
 
 // Side returns the cluster that the step acts on.
 func (s *Step) Side() Side {

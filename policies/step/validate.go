@@ -124,14 +124,10 @@ func (v *validator) marks(s *Step, verb Verb, path *field.Path) {
 
 // controller checks what a step says about the controller of its targets.
 func (v *validator) controller(s *Step, verb Verb, path *field.Path) {
-	v.forbid(verb != Delete && len(s.Hints)+len(s.Orphans) > 0, path, "hints and orphans go with delete")
-	for i, hint := range s.Hints {
-		at := path.Child("hints").Index(i)
-		v.require(hint.Advice != "", at.Child("advice"), "give the next step")
-		if v.condition(hint.Where, at.Child("where")); hint.WaitsFor != nil {
-			v.target(hint.WaitsFor, at.Child("waitsFor"))
-		}
+	for i := range s.Hints {
+		v.hint(&s.Hints[i], verb, path.Child("hints").Index(i))
 	}
+	v.forbid(verb != Delete && len(s.Orphans) > 0, path, "orphans go with delete")
 	for i, orphan := range s.Orphans {
 		at := path.Child("orphans").Index(i)
 		v.require(orphan.Where != "" && orphan.Reason != "", at, "give where and reason")

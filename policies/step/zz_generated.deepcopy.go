@@ -279,13 +279,6 @@ func (in *Step) DeepCopyInto(out *Step) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
-	if in.Advice != nil {
-		in, out := &in.Advice, &out.Advice
-		*out = make(map[string]string, len(*in))
-		for key, val := range *in {
-			(*out)[key] = val
-		}
-	}
 	if in.Wait != nil {
 		in, out := &in.Wait, &out.Wait
 		*out = new(Duration)

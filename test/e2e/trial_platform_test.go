@@ -136,4 +136,7 @@ func TestTrialNeverForcesTheFinalizerOfAGatewaysLoadBalancer(t *testing.T) {
 
 	assert.Equal(t, finalizers, m.Get(gateways, "shop/public").GetFinalizers())
 	assert.NotContains(t, got.Message, "force.finalizers", "a built-in policy has no such setting")
+
+	including := f.cli.WriteFile("policy.yaml", "{apiVersion: fleetsweep.io/v1, kind: Policy, metadata: {name: own}, spec: {steps: [{include: trial-decommission}]}}")
+	assert.Contains(t, f.teardown(including).ends(result.Stuck, "--wait", "0s").Message, "take the finalizer off by hand", "nor has a file that includes it")
 }

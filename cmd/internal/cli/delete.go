@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
-	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -20,13 +19,6 @@ import (
 
 // deletePolicyName is what reports call the policy that delete makes.
 const deletePolicyName = "delete"
-
-// deleteAdvice takes the place of the advice that names the fields and steps of a policy file.
-var deleteAdvice = map[string]string{
-	string(result.CauseFinalizer):   "run the command again with --force before -- and --finalizer NAME after it",
-	string(result.CauseWebhookDead): "remove the webhook with the command that diagnose prints",
-	string(result.CauseBackend):     "delete that first, or in the same command",
-}
 
 // deleteCommand is run, with a policy that is made from kubectl's words.
 type deleteCommand struct {
@@ -101,7 +93,7 @@ func (d *deleteCommand) start() error {
 		return writePolicyFile(d.cmd.OutOrStdout(), deletePolicyName, steps)
 	}
 	for i := range steps {
-		steps[i].Advice = deleteAdvice
+		steps[i].Hints = deleteHints
 	}
 	if !words.ignoreNotFound {
 		d.review = words.checkFound

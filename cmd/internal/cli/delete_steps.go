@@ -26,6 +26,13 @@ const pods = "pods"
 const isNoReplacement = `(timestamp(object.metadata.creationTimestamp) < now || ` +
 	`!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)))`
 
+// deleteHints name the command's words, where the general advice would name the fields of a policy file.
+var deleteHints = []step.Hint{
+	{UnlessForceable: true, Advice: "repair its controller, or run the command again with --force before -- and --finalizer NAME after it"},
+	{Cause: step.ForDeadWebhook, Advice: "bring it back, or remove the webhook with the command that diagnose prints"},
+	{Cause: step.ForBackend, Advice: "delete that first, or in the same command"},
+}
+
 // steps returns valid steps that do what the words say. They are plain data, so a policy file can say the same.
 func (w *objectWords) steps(stdin io.Reader) (steps []step.Step, err error) {
 	switch {

@@ -543,14 +543,34 @@ spec:
                               type: array
                           type: object
                         hints:
-                          description: Hints explain a finalizer that remains.
+                          description: Hints give the next step for a target that
+                            does not go.
                           items:
-                            description: Hint explains why a target's finalizer remains.
-                              The first hint whose conditions hold is used.
+                            description: |-
+                              Hint replaces the general advice for a cause. The first hint whose conditions hold is used. Only a hint for a
+                              finalizer can have conditions.
                             properties:
                               advice:
                                 description: Advice is the next step to give the user.
                                 type: string
+                              cause:
+                                description: Cause is finalizer by default. A hint
+                                  for webhook-dead is used only where --force would
+                                  not help.
+                                enum:
+                                - finalizer
+                                - webhook-dead
+                                - recreated
+                                - crd-has-instances
+                                - backend-in-use
+                                - not-created
+                                - job-failed
+                                - job-running
+                                type: string
+                              unlessForceable:
+                                description: UnlessForceable makes the hint hold only
+                                  where --force would not help.
+                                type: boolean
                               waitsFor:
                                 description: WaitsFor selects objects that the controller
                                   waits for. The hint holds only while there are some,

@@ -39,7 +39,7 @@ func (a *Actor) Create(ctx context.Context, action decide.Create) error {
 	case !kube.MaybeApplied(err):
 		a.recorder.Append(result.Event{Retracted: intent})
 	}
-	return result.Stopf(result.Failed, result.CauseNotCreated, "%s cannot be created: %s; repair that, and retry%s", action.Decision.Ref, withoutValues(err), action.Advice)
+	return result.Stopf(result.Failed, result.CauseNotCreated, "%s cannot be created: %s; %s", action.Decision.Ref, withoutValues(err), action.Advice)
 }
 
 // withoutValues says why a create was refused. The server's own message may quote the manifest.

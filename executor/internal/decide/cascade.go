@@ -213,8 +213,8 @@ func (c *cascade) crdInstances(t target, o snapshot.Object) *reason {
 	case instances.Err != nil:
 		return c.unjudged("", "what would go with it cannot be seen", instances.Err)
 	case len(instances.Items) > 0:
-		return blockedf(result.CauseCRDInstances, "%s still has %s; delete those first%s",
-			subject, diagnose.Enumerate(instances.Items), c.step.orElse(result.CauseCRDInstances, ""))
+		return blockedf(result.CauseCRDInstances, "%s still has %s; %s",
+			subject, diagnose.Enumerate(instances.Items), c.step.AdviceFor(step.ForCRDInstances, "delete those first"))
 	default:
 		return nil
 	}
@@ -233,7 +233,7 @@ func (c *cascade) breaks(i *impact.Impact) *reason {
 			what = "the last Pod of " + what
 		}
 		return blockedf(result.CauseBackend, "%s would go, but %s stays and calls it; %s",
-			what, b.Object, cmp.Or(c.step.Advice[string(result.CauseBackend)], "delete that in this step or an earlier one"))
+			what, b.Object, c.step.AdviceFor(step.ForBackend, "delete that in this step or an earlier one"))
 	}
 	if err != nil && (c.step.Owns == nil || holdsNamespace(i) || !kube.IsDenied(err)) {
 		return c.unjudged("", "what depends on it cannot be seen", err)
@@ -253,15 +253,11 @@ func (c *cascade) matters(failed kube.ListError, i *impact.Impact) bool {
 			return false
 		}
 	}
-	owned := func(name string) bool {
-		if builtIn, ok := names.BuiltIn(name); ok {
-			name = builtIn.String()
-		}
-		parsed := names.Parse(name)
-		return parsed.Means(failed.Names) || failed.Resource.Resource == "" && parsed.Group != "" && parsed.HasGroup(failed.Resource.Group)
+	owned := func(name names.Name) bool {
+		return name.Means(failed.Names) || failed.Resource.Resource == "" && name.Group != "" && name.HasGroup(failed.Resource.Group)
 	}
 	switch {
-	case holdsNamespace(i), slices.ContainsFunc(c.step.Owns, owned):
+	case holdsNamespace(i), slices.ContainsFunc(c.step.owns, owned):
 		return true
 	case kube.StoresNothing(failed.Resource.Group):
 		return false

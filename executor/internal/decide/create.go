@@ -158,7 +158,7 @@ func (cr creator) advanceCreation(c creation, last result.Decision) []Action {
 	}
 	cr.recheck()
 	return []Action{Create{
-		Step: c.Step, Of: c.of, Resource: c.resource, Manifest: manifest, Runs: c.runs(), Advice: c.of.orElse(result.CauseNotCreated, ""),
+		Step: c.Step, Of: c.of, Resource: c.resource, Manifest: manifest, Runs: c.runs(), Advice: c.of.AdviceFor(step.ForNotCreated, "repair that, and retry"),
 		Decision: cr.creationDecision(c, "", result.ActionCreated, "the policy creates it"),
 	}}
 }
@@ -297,5 +297,5 @@ func (cr creator) record(c creation, uid types.UID, action result.Action, why st
 }
 
 func (cr creator) stopCreating(c creation, outcome result.Outcome, cause result.Cause, why, advice string) []Action {
-	return cr.stop(result.Stopf(outcome, cause, "%s: %s; %s%s", c.ref(), why, advice, c.of.orElse(cause, "")), cr.after(c.Index))
+	return cr.stop(result.Stopf(outcome, cause, "%s: %s; %s", c.ref(), why, c.of.AdviceFor(step.HintCause(cause), advice)), cr.after(c.Index))
 }

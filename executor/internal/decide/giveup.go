@@ -88,14 +88,6 @@ func (ad advisor) giveUpOnContents(s *Step, namespace target) *reason {
 	return nil
 }
 
-// orElse returns the policy's way out of a cause, or else the general one, to go at the end of other advice.
-func (s *Step) orElse(cause result.Cause, general string) string {
-	if advice := cmp.Or(s.Advice[string(cause)], general); advice != "" {
-		return ", or " + advice
-	}
-	return ""
-}
-
 // advise adds to a diagnosis what the step's force rules can do about it, and reports whether force would help.
 func (ad advisor) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 	switch {
@@ -107,10 +99,8 @@ func (ad advisor) advise(s *Step, found *diagnose.Diagnosis) (forceHelps bool) {
 			found.Advice += ", since a configuration that is marked " + mark + " is not bypassed"
 		case forceHelps && !ad.Force:
 			found.Advice += ", or retry with --force to bypass it"
-		case ad.BuiltIn && s.Advice[string(result.CauseWebhookDead)] == "":
-			found.Advice += ", or take it out of its configuration, since this policy does not bypass it"
 		default:
-			found.Advice += s.orElse(result.CauseWebhookDead, "name it under force.webhooks")
+			found.Advice = s.AdviceFor(step.ForDeadWebhook, found.Advice+", or name it under force.webhooks")
 		}
 	case found.Finalizers == nil:
 		return found.Undeleted && s.Force != nil
@@ -128,17 +118,15 @@ func (ad advisor) adviseOnFinalizers(s *Step, found *diagnose.Diagnosis) {
 	if waitsFor != nil {
 		found.Problem = "its controller waits for " + diagnose.Enumerate(waitsFor)
 	}
-	switch forceable := len(s.Forceable(found.Holder.Object)) > 0 && !ad.Force; {
+	switch forceable := ad.forceWouldStrip(s, found.Holder); {
 	case forceable && hint == nil:
 		found.Advice = "repair the operator, or retry with --force"
 	case forceable:
 		found.Advice += ", or retry with --force"
 	case hint != nil:
-	case ad.BuiltIn && s.Advice[string(result.CauseFinalizer)] == "":
-		found.Advice += ", or take the finalizer off by hand, since this policy does not force it"
 	case s.Force != nil && step.MatchAny(s.Force.Finalizers, found.Finalizers[0]) && !s.Force.Covers(found.Finalizers[0]):
-		found.Advice += s.orElse(result.CauseFinalizer, "give its exact name under force.finalizers") + ", since no pattern covers it"
+		found.Advice += ", or give its exact name under force.finalizers, since no pattern covers it"
 	default:
-		found.Advice += s.orElse(result.CauseFinalizer, "name it under force.finalizers")
+		found.Advice += ", or name it under force.finalizers"
 	}
 }

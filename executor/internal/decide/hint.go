@@ -12,7 +12,7 @@ import (
 // wakeKey is the annotation whose change makes a controller look at an object again.
 const wakeKey = "fleetsweep.io/retried"
 
-// hint explains a finalizer that remains. Each of its conditions may be nil.
+// hint is a step.Hint with its conditions, each of which may be nil.
 type hint struct {
 	*step.Hint
 	where    *step.Expr
@@ -31,10 +31,13 @@ func newHint(source *step.Hint, s *Step) (h hint, err error) {
 	return h, err
 }
 
-// hintFor returns the first hint that holds for an object, if any does, and what the object waits for. A hint that cannot
-// be judged does not hold.
+// hintFor returns the first hint for a finalizer that holds for an object, if any does, and what the object waits for.
+// A hint that cannot be judged does not hold.
 func (ad advisor) hintFor(s *Step, o snapshot.Object) (_ *step.Hint, waitsFor []snapshot.Object) {
 	for _, h := range s.hints {
+		if !h.IsFor(step.ForFinalizer) || h.UnlessForceable && ad.forceWouldStrip(s, o) {
+			continue
+		}
 		if h.where != nil {
 			if holds, _ := match.Holds(ad.view, s.Step, h.where, o); !holds {
 				continue
@@ -48,6 +51,11 @@ func (ad advisor) hintFor(s *Step, o snapshot.Object) (_ *step.Hint, waitsFor []
 		}
 	}
 	return nil, nil
+}
+
+// forceWouldStrip reports whether a retry with --force would take a finalizer off the object.
+func (ad advisor) forceWouldStrip(s *Step, o snapshot.Object) bool {
+	return !ad.Force && len(s.Forceable(o.Object)) > 0
 }
 
 // wake returns the patch for the targets that an earlier run left stuck, and whose controller is backing off.

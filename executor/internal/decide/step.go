@@ -13,6 +13,7 @@ import (
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/inventory/kube/names"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
@@ -32,8 +33,6 @@ type Options struct {
 	WithoutMember bool
 	// ExpectWork says that the policy has looked at the member, so that the objects which the steps name are likely to be there.
 	ExpectWork bool
-	// BuiltIn says that the user cannot edit the steps, so that no advice names their fields.
-	BuiltIn bool
 }
 
 // Teardown is all that stays the same during one member's run.
@@ -61,6 +60,7 @@ type Step struct {
 
 	wait       time.Duration
 	marks      []step.KeepMark
+	owns       []names.Name
 	selectors  []*match.Selector
 	guards     []guard
 	removals   []*match.Relation
@@ -118,7 +118,13 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 	}
 	verb, targets := source.Action()
 	s := &Step{Step: source, Index: index, Verb: verb, Source: snapshot.Source{Side: source.Side()}, wait: wait, marks: source.KeepMarks()}
-	s.follower = &Step{Step: source, Index: index, Verb: step.Delete, Source: s.Source, wait: wait, marks: s.marks}
+	for _, name := range source.Owns {
+		if builtIn, ok := names.BuiltIn(name); ok {
+			name = builtIn.String()
+		}
+		s.owns = append(s.owns, names.Parse(name))
+	}
+	s.follower = &Step{Step: source, Index: index, Verb: step.Delete, Source: s.Source, wait: wait, marks: s.marks, owns: s.owns}
 	s.follower.follower = s.follower
 
 	for i := range targets {

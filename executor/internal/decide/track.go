@@ -96,8 +96,8 @@ func (tr tracker) dropRecreated(s *Step, targets []target) (_ []target, newRound
 		case !isNew(t):
 			return true
 		case s.Verb == step.Delete:
-			tr.found.leave(s, t, stuckf(result.CauseRecreated, "it was deleted %d times, and %s made it again; stop that first%s",
-				maxRounds, diagnose.Creator(t.Object.Object), s.orElse(result.CauseRecreated, "")))
+			tr.found.leave(s, t, stuckf(result.CauseRecreated, "it was deleted %d times, and %s made it again; %s",
+				maxRounds, diagnose.Creator(t.Object.Object), s.AdviceFor(step.ForRecreated, "stop that first")))
 		default:
 			tr.found.leave(s, t, stuckf(result.CauseRecreated, "the change was undone %d times; stop the controller that manages the object first", maxRounds))
 		}

@@ -15,7 +15,8 @@ import (
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
-const instancesAdvice = "delete those first, or run again with --set instances=delete or --set instances=keep"
+// InstancesAdvice is the way out where other instances of the CRDs block.
+const InstancesAdvice = "delete those first, or run again with --set instances=delete or --set instances=keep"
 
 // definition is one of the installation's CRDs.
 type definition struct {
@@ -85,7 +86,7 @@ func (p *planner) takeInstances() *policies.Refusal {
 	switch {
 	case len(foreign) > 0:
 		return &policies.Refusal{Reason: "other-instances", Message: "The installation's CRDs have other instances, which need the CRD or its controller: " +
-			prose.List(foreign) + "; " + instancesAdvice + "."}
+			prose.List(foreign) + "; " + InstancesAdvice + "."}
 	case len(stranded) > 0:
 		return &policies.Refusal{Reason: "other-instances", Message: "Kept objects have finalizers whose controller would go: " + prose.List(stranded) +
 			"; take their keep marks off, or run again with --set instances=keep."}

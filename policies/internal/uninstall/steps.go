@@ -86,7 +86,7 @@ func (p *planner) steps(early [][]*Object) []step.Step {
 	steps = slices.DeleteFunc(steps, func(s step.Step) bool { return len(s.Delete) == 0 })
 	force := p.force()
 	for i := range steps {
-		steps[i].Force, steps[i].RetryDenied, steps[i].Advice = force, true, p.Advice
+		steps[i].Force, steps[i].RetryDenied, steps[i].Hints = force, true, p.Hints
 		if steps[i].Name == "workloads" {
 			steps[i].Leaves = p.leaves
 		}
@@ -110,7 +110,7 @@ func (p *planner) coverNewcomers(before []step.Step, after *step.Step) {
 			})
 			after.Delete = append(after.Delete, all)
 		default:
-			guard := step.Guard{Exists: p.newcomers(d, p.stays(d.crd)), Optional: true, Advice: instancesAdvice}
+			guard := step.Guard{Exists: p.newcomers(d, p.stays(d.crd)), Optional: true, Advice: InstancesAdvice}
 			for i := range before {
 				before[i].Unless = append(before[i].Unless, guard)
 			}

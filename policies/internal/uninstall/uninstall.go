@@ -38,8 +38,8 @@ type Options struct {
 	Webhooks []string
 	// Releases are the Helm releases that are being uninstalled. Any other live release keeps its objects.
 	Releases []Release
-	// Advice goes into every step.
-	Advice map[string]string
+	// Hints go into every step.
+	Hints []step.Hint
 	// KeepClaims says that the claims of StatefulSets keep their namespace, instead of going with it.
 	KeepClaims bool
 }
