@@ -34,7 +34,6 @@ func (on *helmOnMember) hookStep(event string) (step.Step, error) {
 		return cmp.Or(cmp.Compare(a.release.String(), b.release.String()),
 			cmp.Compare(a.definition().Weight, b.definition().Weight), cmp.Compare(a.definition().Name, b.definition().Name))
 	})
-	const orSkip = ", or run again with --set hooks=skip"
 	s := step.Step{
 		Name: event + "-hooks", Owns: uninstall.WorkloadOwns,
 		Hints: []step.Hint{
@@ -53,7 +52,34 @@ func (on *helmOnMember) hookStep(event string) (step.Step, error) {
 			on.leave(part.object, part.leftAs)
 		}
 	}
+	s.Unless = on.hookGuards(hooks)
 	return s, nil
+}
+
+const orSkip = ", or run again with --set hooks=skip"
+
+// hookGuards block hooks while something of their releases is marked to keep, since a hook may delete it all the same.
+// Helm's own mark does not count: the chart that has the hook sets it.
+func (on *helmOnMember) hookGuards(hooks []*helmPart) (guards []step.Guard) {
+	var objects exactTargets
+	var claims []step.Target
+	for _, part := range on.parts {
+		o := part.object
+		if o == nil || part.leftAs == helmHooks || !slices.ContainsFunc(hooks, func(hook *helmPart) bool { return hook.release == part.release }) {
+			continue
+		}
+		objects.add(o.Resource, step.ObjectRef{Namespace: o.Namespace, Name: o.Name})
+		if o.Resource.Is(kube.BuiltIn("statefulsets")) {
+			claims = append(claims, named("persistentvolumeclaims", o.Namespace, "*-"+o.Name+"-*"))
+		}
+	}
+	for _, target := range slices.Concat(objects, claims) {
+		guards = append(guards, step.Guard{
+			Exists: where(target, step.WhereKept(marksThatKeepRecords())), Optional: true,
+			Advice: "that is marked to keep, and a hook may delete it all the same: take the mark off" + orSkip,
+		})
+	}
+	return guards
 }
 
 func (on *helmOnMember) creation(part *helmPart) step.Creation {

@@ -153,6 +153,16 @@ func (cr creator) advanceCreation(c creation, last result.Decision) []Action {
 	if manifest == nil {
 		return nil
 	}
+	var held *reason
+	for _, g := range c.of.guards {
+		_, why := cr.holdersOf(c.of, g, target{})
+		held = cmp.Or(held, why)
+	}
+	if cr.interrupted() {
+		return nil
+	} else if held != nil {
+		return cr.stop(result.Stopf(result.Blocked, held.cause, "%s: %s", c.ref(), held.message), cr.after(c.Index))
+	}
 	if len(existing) > 0 {
 		return cr.makeRoom(c, existing[0])
 	}
