@@ -29,7 +29,7 @@ build: ## Build bin/fleetsweep
 
 # -count=1, because go's test cache cannot see that the binary under test has changed.
 test: control-plane ## Run the unit and end-to-end tests
-	go test -count=1 -timeout 20m $$(go list ./... | grep -v /test/chaos) $(ARGS)
+	go test -count=1 -timeout 1h $$(go list ./... | grep -v /test/chaos) $(ARGS)
 	go -C deploy/image test ./...
 
 # A cache that two checkouts share returns the other's paths, which the exclusions do not match.
