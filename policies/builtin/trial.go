@@ -74,6 +74,8 @@ type trial struct {
 	exemptVolumes []string
 	// retained has the disks that outlive their volumes.
 	retained []step.Leftover
+	// usersMarks select what the user has marked with Flux's marks, which in Flux's namespace are otherwise passed over.
+	usersMarks []step.Target
 	// marks select what is marked to keep, where deleting the record would take that along.
 	marks []step.Target
 }

@@ -159,6 +159,11 @@ func (t *trial) namespaces(ofFlux bool) step.Step {
 	s := t.sparingBTP("namespaces", func(namespace string) string { return "object.metadata.name == " + namespace })
 	if ofFlux {
 		s.Name = "namespaces-of-flux"
+		for _, marked := range t.usersMarks {
+			s.Unless = append(s.Unless, step.Guard{
+				Exists: marked, Match: "object.metadata.name == other.metadata.namespace", Advice: "that is marked to keep: move it, or take the mark off",
+			})
+		}
 	}
 	s.Keep = trialKeepMarks(ofFlux)
 	// As a target, default is only ever reported as kept, which is right if it has a keep mark.

@@ -37,6 +37,7 @@ func (t *trial) survey(ctx context.Context, member *kube.Reader, now time.Time) 
 	if err := s.refuseKeptFlux(); err != nil {
 		return err
 	}
+	s.findUsersMarks()
 	s.findArgoCD()
 	if s.values["gitops"] == "block" {
 		if err := s.refuseGitOps(); err != nil {
@@ -163,6 +164,20 @@ func (s *trialSurvey) refuseKeptFlux() error {
 		}
 	}
 	return nil
+}
+
+// findUsersMarks finds the resources in which a mark of Flux's is on an object that is no part of Flux.
+func (s *trialSurvey) findUsersMarks() {
+	isUsers := func(o *kube.Object) bool {
+		return o.Namespace != "" && o.Labels[fluxInstanceLabel] == "" && s.isKept(o) && step.KeptBy(o, trialKeepMarks(true), s.now) == ""
+	}
+	for _, list := range s.scan.Lists {
+		if slices.ContainsFunc(list.Items, isUsers) {
+			target := where(targetOf(list.Query.Resource), step.WhereKept(trialKeepMarks(false)))
+			target.Selector = partOfFlux(false) + ",!" + fluxInstanceLabel
+			s.usersMarks = append(s.usersMarks, target)
+		}
+	}
 }
 
 // findMarks selects all that is marked to keep. fleetsweep's own mark is looked for in every kind when the step acts.

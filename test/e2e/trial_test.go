@@ -70,6 +70,20 @@ func trialProvision(t *testing.T, m *sandbox.Cluster, volume string) {
 	m.Delete("persistentvolumes", volume)
 }
 
+func TestTrialHonoursAUsersPruneMarkInFluxsNamespace(t *testing.T) {
+	t.Parallel()
+	f := newTrialFixture(t)
+	f.member.InstallFlux()
+	f.member.Apply(`{apiVersion: v1, kind: Secret, metadata: {namespace: flux-system, name: sops, annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}}}`)
+	f.member.StartControllers()
+
+	got := f.runTrial().exits(1).cluster(f.member.Name)
+
+	assert.Equal(t, result.Blocked, got.Outcome)
+	assert.Contains(t, got.Message, "flux-system/sops")
+	assert.True(t, f.member.Alive("namespaces", "flux-system") && f.member.Alive("secrets", "flux-system/sops"))
+}
+
 // The operator of SAP/sap-btp-service-operator#331 needs a Secret in the instance's namespace.
 func TestTrialIsEmptiedInOneCommandAndOnlyThenMarked(t *testing.T) {
 	t.Parallel()
