@@ -74,7 +74,7 @@ var policyFile = &workload{
 var deleteCommand = &workload{
 	name: "delete",
 	words: func(*world, *sandbox.CLI) (_, _ []string) {
-		return []string{"delete", "--all"}, []string{"--", "plugs,sockets", "-n", "default", "-l", "sweep=yes", "--finalizer", domain + "/*"}
+		return []string{"delete", "--all"}, []string{"--", "plugs,sockets", "-n", "default", "-l", "sweep=yes", "--finalizer", domain + "/*", "--ignore-not-found"}
 	},
 	planWords: []string{"delete", "--dry-run"},
 	selects:   isLabelled,

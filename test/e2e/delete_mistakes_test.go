@@ -23,10 +23,12 @@ func TestDeletePointsOutWhatNoMemberHas(t *testing.T) {
 	f.deleteWords("--all --yes -- sprokets.example.com -A --all --ignore-not-found").exits(0)
 	unasked := f.cli.StartOnTerminal(strings.Fields("delete --all -- cm,secrts x -n a")...).Wait()
 	assert.Equal(t, 1, unasked.Code, "%s", unasked)
+	f.deleteWords("--all --yes -- cm,secrts x -n a").exits(1)
+	f.deleteWords("--all --yes -- cm,sprokets -n a --all").exits(1)
 	assert.Empty(t, f.member.Audit().Writes().Strings())
 
 	// One member is enough to show that a resource is spelt right.
-	run := f.deleteWords("--all --yes -- sprocket x typo -n a").exits(0)
+	run := f.deleteWords("--all --yes -- sprocket/x cm/typo -n a").exits(0)
 	assert.Equal(t, map[string]result.Outcome{"member-1": result.Deleted, "member-2": result.Clean}, run.outcomes())
 	assert.Contains(t, run.Stderr, `names=["typo"]`)
 

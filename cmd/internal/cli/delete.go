@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/inventory"
 	"github.com/fleetsweep/fleetsweep/policies"
 	"github.com/fleetsweep/fleetsweep/policies/step"
 )
@@ -116,7 +117,24 @@ func (d *deleteCommand) start() error {
 	if d.dryRun {
 		return d.carryOut(planJob(selection, d.pin))
 	}
+	if d.yes && d.review != nil && words.mayMisspellOneOfSeveral() {
+		if err := d.checkSpelling(selection); err != nil {
+			return err
+		}
+	}
 	return d.run(selection, d.pin)
+}
+
+// checkSpelling makes a plan, only to learn which resources the members serve.
+func (d *deleteCommand) checkSpelling(selection inventory.Selection) error {
+	plan, _, err := d.planAside(planJob(selection, d.pin))
+	if err != nil {
+		return err
+	}
+	if err := checkServed(plan); err != nil {
+		return &exitError{code: exitUnfinished, err: err}
+	}
+	return nil
 }
 
 func writePolicyFile(w io.Writer, name string, steps []step.Step) error {

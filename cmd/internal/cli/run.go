@@ -69,16 +69,19 @@ func (s *sweep) run(selection inventory.Selection, pin report.Pin) error {
 	})
 }
 
-// planAnd makes a plan, and hands it to apply if there is anything to do. It keeps the plan in the state folder, since
-// --report is for what comes of it.
-func (s *sweep) planAnd(planning job, apply func(*report.Report) error) error {
-	path, err := newReportPath("plan")
-	if err != nil {
-		return err
-	}
+// planAside makes a plan, and keeps it in the state folder, since --report is for what comes of it.
+func (s *sweep) planAside(planning job) (_ *report.Report, path string, err error) {
 	options := s.options
-	options.ReportPath = path
+	if options.ReportPath, err = newReportPath("plan"); err != nil {
+		return nil, "", err
+	}
 	plan, err := s.execute(options, planning)
+	return plan, options.ReportPath, err
+}
+
+// planAnd makes a plan, and hands it to apply if there is anything to do.
+func (s *sweep) planAnd(planning job, apply func(*report.Report) error) error {
+	plan, path, err := s.planAside(planning)
 	if err != nil {
 		return err
 	}
