@@ -169,6 +169,8 @@ func explainRefusal(t *backup.Task) (_ result.Cause, message string, curable boo
 		return result.CauseWebhookDenied, fmt.Sprintf("%s refuses it: %.300s", admission.Webhook, admission.Detail), false
 	case refused:
 		return result.CauseWebhookFailing, fmt.Sprintf("webhook %s does not answer; restore again once it does", admission.Webhook), true
+	case apierrors.IsNotFound(t.Err) && t.LacksCRD():
+		return result.CauseDeletedSince, fmt.Sprintf("the cluster no longer serves %s; install or restore its CRD, and restore again", t.Resource), true
 	case secret && stop.Cause == result.CauseError:
 		stop.Message = fmt.Sprintf("the server refuses it (%s)", apierrors.ReasonForError(t.Err))
 	}

@@ -268,6 +268,12 @@ func (p *Plan) ownerTask(t *Task, ref *metav1.OwnerReference) *Task {
 	return nil
 }
 
+// LacksCRD reports whether the task's object is a custom resource whose CRD the cluster was not seen to have.
+func (t *Task) LacksCRD() bool {
+	crd, _ := t.plan.Live.Get(NewKey(&kube.CRDs, "", t.Resource.String()))
+	return crd == nil && !t.Resource.IsBuiltIn()
+}
+
 // CreatesKindOf reports whether the plan creates the CRD of a task's object, which then takes a moment to be served.
 func (p *Plan) CreatesKindOf(t *Task) bool {
 	crd := p.byKey[NewKey(&kube.CRDs, "", t.Resource.String())]

@@ -140,6 +140,18 @@ func TestRestoreRefusesBeforeAnyWrite(t *testing.T) {
 	s.hasNoLeak(run.invocation, denied.invocation)
 }
 
+func TestRestoreSaysThatACRDHasGoneSince(t *testing.T) {
+	t.Parallel()
+	s := newRestoreScene(t)
+	s.add("Widget", "default/a", "")
+	run := s.sweep(ruleDeleteWidgets).ends(result.Deleted)
+	s.sweep("\n- {name: crd, settle: 0s, delete: [{resource: crds, names: [" + ruleWidgets + "]}]}").ends(result.Deleted)
+
+	s.restore(run, "--wait", "0s").ends(result.Blocked).because(result.CauseDeletedSince, "install or restore its CRD")
+	s.member.Install(ruleWidgetCRD)
+	s.restore(run).ends(result.Restored)
+}
+
 func TestRestoreBringsBackTheVersionThatWasDeleted(t *testing.T) {
 	t.Parallel()
 	s := newRestoreScene(t)
