@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	ossignal "os/signal"
 	"sync"
 	"syscall"
 	"testing"
@@ -52,6 +54,10 @@ func (f *fixture) leftoverWebhookIsBypassed() bool {
 
 func TestFirstSignalStartsNothingNewUndoesBypassesAndWritesTheReport(t *testing.T) {
 	t.Parallel()
+	// Under nohup, a child would inherit that SIGHUP is ignored. It does not inherit a handler.
+	hangups := make(chan os.Signal, 1)
+	ossignal.Notify(hangups, syscall.SIGHUP)
+	t.Cleanup(func() { ossignal.Stop(hangups) })
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
