@@ -58,6 +58,7 @@ func crowdedFleet(l *lab) {
 	l.atMost("the peak in MiB, which the hub's chart limits", float64(costs[0].peakBytes)/mebibyte, 1024)
 
 	fmt.Println("\nUnder the printed role:")
+	l.against = "" // Its refusals would be counted too.
 	f, refused := l.underPrintedRole(server.Cluster, links, btpCleanup...), countRefusals(links, tenantHook)
 	costs = l.compare(removal,
 		l.fleetsweep(f, result.Deleted, btpCleanup...),
@@ -96,6 +97,7 @@ func troubledFleet(busy bool) func(*lab) {
 		l.rounds = 1 // Either run is long, and the second leaves its stuck objects behind.
 		l.compare(server.removal(2*withObjects), run("fleetsweep, all healthy", report.Summary{result.Deleted: withObjects, result.Clean: members - withObjects}))
 
+		l.against = "" // The troubled scene serves one run.
 		server.fill(withObjects)
 		if busy {
 			// No member's wait can start before its first scan.
