@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -140,6 +141,17 @@ func (t *turn) checkID() error {
 		t.record.ID = c.system.UID
 		return nil
 	}
+}
+
+// admitAlone admits the only member of a run. Its time is all round trips, so it prepares for work that it may not have.
+// In a fleet, those requests would be a cost for every clean member.
+func (t *turn) admitAlone(ctx context.Context) (id types.UID, waited bool, err error) {
+	early, cancel := context.WithTimeout(ctx, slowAnswer)
+	defer cancel()
+	var prepared sync.WaitGroup
+	defer prepared.Wait()
+	prepared.Go(func() { t.connection.cluster.Reader.PrepareScan(early) })
+	return t.admit(ctx)
 }
 
 // admit checks that the cluster may be swept, and waits while another member has the same one.

@@ -127,7 +127,9 @@ func (t *turn) execute(ctx context.Context, job executor.Job) error {
 			if job.Member, err = t.dial(); err != nil {
 				return err
 			}
-			job.Admit = t.admit
+			if job.Admit = t.admit; len(t.queue) == 1 {
+				job.Admit = t.admitAlone
+			}
 		}
 	}
 	if t.report.Mode == report.ModePlan || t.record.UnderNotice() {

@@ -62,29 +62,31 @@ func (c *Catalog) Unavailable(group string) error {
 
 // Discover asks the cluster what it serves now.
 func (r *Reader) Discover(ctx context.Context) (*Catalog, error) {
-	return r.discoveries.do(ctx, func() (*Catalog, error) {
-		var (
-			lists [2]apidiscoveryv2.APIGroupDiscoveryList
-			group errgroup.Group
-		)
-		for i, path := range []string{"/api", "/apis"} {
-			group.Go(func() error {
-				err := r.cluster.do(r.cluster.life, &request{
-					verb: "get", method: http.MethodGet, path: path, accept: acceptDiscovery, read: decodeMessageInto(&lists[i]),
-				})
-				if err == nil && lists[i].Kind != "APIGroupDiscoveryList" {
-					return errors.New("the server has no aggregated discovery: it needs Kubernetes 1.30 or later")
-				}
-				return err
+	return r.discoveries.do(ctx, func() (*Catalog, error) { return r.discover(r.cluster.life) })
+}
+
+func (r *Reader) discover(ctx context.Context) (*Catalog, error) {
+	var (
+		lists [2]apidiscoveryv2.APIGroupDiscoveryList
+		group errgroup.Group
+	)
+	for i, path := range []string{"/api", "/apis"} {
+		group.Go(func() error {
+			err := r.cluster.do(ctx, &request{
+				verb: "get", method: http.MethodGet, path: path, accept: acceptDiscovery, read: decodeMessageInto(&lists[i]),
 			})
-		}
-		if err := group.Wait(); err != nil {
-			return nil, err
-		}
-		catalog := newCatalog(append(lists[0].Items, lists[1].Items...))
-		r.catalog.Store(catalog)
-		return catalog, nil
-	})
+			if err == nil && lists[i].Kind != "APIGroupDiscoveryList" {
+				return errors.New("the server has no aggregated discovery: it needs Kubernetes 1.30 or later")
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	catalog := newCatalog(append(lists[0].Items, lists[1].Items...))
+	r.catalog.Store(catalog)
+	return catalog, nil
 }
 
 func newCatalog(groups []apidiscoveryv2.APIGroupDiscovery) *Catalog {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,6 +46,16 @@ func (r *Reader) Scan(ctx context.Context, clusterScopedToo bool) (*Scan, error)
 	return scans.do(ctx, func() (*Scan, error) {
 		return r.ScanWith(r.cluster.life, ScanOptions{IncludeClusterScoped: clusterScopedToo})
 	})
+}
+
+// PrepareScan asks what is served and what the caller may list, which saves the first scan a round trip.
+func (r *Reader) PrepareScan(ctx context.Context) {
+	var rules sync.WaitGroup
+	defer rules.Wait()
+	rules.Go(func() { r.rulesIn(ctx, "") })
+	if r.catalog.Load() == nil {
+		_, _ = r.discover(ctx) // a scan asks again, and reports the error
+	}
 }
 
 // ScanOptions fit a scan to one caller.

@@ -139,6 +139,17 @@ func TestBTPMemberWithoutTheKindsIsClean(t *testing.T) {
 	assert.Empty(t, f.member.Audit().Writes().Strings())
 }
 
+func TestBTPCleanMembersOfAFleetGetNoRequestThatOnlyAWriteNeeds(t *testing.T) {
+	t.Parallel()
+	f := newBTPFixture(t, 2)
+	f.sweepBTP().exits(0)
+	for _, member := range f.members {
+		assert.ElementsMatch(t, []string{
+			"get namespaces kube-system", "list secrets", "list servicebindings", "list serviceinstances",
+		}, member.Audit().Strings())
+	}
+}
+
 // SAP/sap-btp-service-operator#604
 func TestBTPInstancesWaitForEveryBindingInTheCluster(t *testing.T) {
 	t.Parallel()
