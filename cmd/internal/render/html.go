@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/base64"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"html/template"
@@ -182,7 +183,14 @@ func (p *page) write(out *printer) error {
 	if err != nil {
 		return err
 	}
-	return t.Execute(out, p)
+	if err := t.Execute(out, p); err != nil {
+		return err
+	}
+	// The template would hold several copies of the data. These options escape every < and >.
+	out.text(`<script type="application/json" id="data">`)
+	err = jsonv2.MarshalWrite(out, p.Data, json.DefaultOptionsV1())
+	out.lines("</script>")
+	return errors.Join(err, t.ExecuteTemplate(out, "script", p))
 }
 
 // endPage writes the list of what is left behind, which every page offers.
