@@ -16,7 +16,7 @@ import (
 
 // NewObject returns the object that a body in JSON describes. The object keeps the body.
 func NewObject(resource *Resource, body []byte) (*Object, error) {
-	o := &Object{Resource: resource, body: body}
+	o := &Object{Resource: resource, body: &packedJSON{data: body}}
 	if err := o.UnmarshalJSON(body); err != nil {
 		return nil, err
 	}
@@ -27,7 +27,12 @@ func NewObject(resource *Resource, body []byte) (*Object, error) {
 }
 
 // Body returns the object as the server sent it, or nil if only its metadata was read. Do not change it.
-func (o *Object) Body() []byte { return o.body }
+func (o *Object) Body() []byte {
+	if o.body == nil {
+		return nil
+	}
+	return o.body.unpack()
+}
 
 // Each calls visit with every whole object of a query, as it arrives, so that no page is held in memory. The query's
 // resource needs its version. An object may be visited again after a request has failed.

@@ -68,7 +68,7 @@ type Object struct {
 	// Manager is the field manager that is likely to have made the object: RestoreManager if it has that, or else the
 	// first. The server sorts them by operation, time and name, so a later writer may come first.
 	Manager string
-	body    []byte
+	body    *packedJSON
 	// edited says that the metadata in the body is out of date.
 	edited bool
 	// NoConversionWebhook is set for a CRD whose metadata was listed, and shows that it has none.
@@ -122,7 +122,7 @@ func lacksConversionWebhook(crd *metav1.ObjectMeta) (tracked bool) {
 type wholeObject struct{ Object }
 
 func (w *wholeObject) UnmarshalJSON(data []byte) error {
-	w.body = bytes.Clone(data)
+	w.body = &packedJSON{data: bytes.Clone(data)}
 	return w.Object.UnmarshalJSON(data)
 }
 
@@ -135,7 +135,7 @@ func (o *Object) HasBody() bool { return o.body != nil }
 // Decode reads the body of an object into a type of the caller's.
 func Decode[T any](o *Object) (T, error) {
 	var into T
-	err := utiljson.Unmarshal(o.body, &into)
+	err := utiljson.Unmarshal(o.Body(), &into)
 	return into, err
 }
 

@@ -174,7 +174,10 @@ func (r *Reader) readBodyPage(ctx context.Context, req *request, meter *listMete
 	err := r.cluster.do(ctx, req)
 	p := page{kind: wire.Kind, ListMeta: wire.Metadata, items: make([]*Object, len(wire.Items))}
 	for i := range wire.Items {
-		p.items[i] = &wire.Items[i].Object
+		p.items[i] = new(wire.Items[i].Object)
+	}
+	if p.Continue != "" { // a short list is not worth the time
+		packBodies(p.items)
 	}
 	return p, err
 }

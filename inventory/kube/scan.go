@@ -66,6 +66,8 @@ type ScanOptions struct {
 	Namespaces []string
 	// Prefetched has lists that are under way or done, each as a function that waits for it. They are not repeated.
 	Prefetched map[Query]func() (*List, error)
+	// Held has lists that the caller holds. The scan shares their objects that have not changed, to save memory.
+	Held []*List
 }
 
 // ScanWith takes a scan that is not shared.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 )
 
@@ -106,7 +107,24 @@ func (s *scanner) list(ctx context.Context, q Query) (*List, error) {
 	for _, o := range found.Items {
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
+	for _, held := range s.Held {
+		if held.Query.Resource == found.Query.Resource && held.Query.Namespace == found.Query.Namespace {
+			shareUnchanged(found, held)
+		}
+	}
 	return found, nil
+}
+
+func shareUnchanged(list, held *List) {
+	byUID := make(map[types.UID]*Object, len(held.Items))
+	for _, o := range held.Items {
+		byUID[o.UID] = o
+	}
+	for i, o := range list.Items {
+		if same := byUID[o.UID]; same != nil && o.UID != "" && o.ResourceVersion != "" && same.ResourceVersion == o.ResourceVersion {
+			list.Items[i] = same
+		}
+	}
 }
 
 var errNotGranted = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role of this identity allows it"))

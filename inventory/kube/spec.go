@@ -31,7 +31,8 @@ func (o *Object) WithEnabled(fields []string) *Object {
 	for _, name := range fields {
 		_ = unstructured.SetNestedField(content, true, "spec", name) // a spec of another shape stays as it is
 	}
+	data, _ := json.Marshal(content) // it came from JSON
 	changed := *o
-	changed.body, _ = json.Marshal(content) // it came from JSON
+	changed.body = &packedJSON{data: data}
 	return &changed
 }

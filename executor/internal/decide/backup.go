@@ -13,8 +13,8 @@ func (s *Survey) Targets() (targets []snapshot.Object) {
 	return targets
 }
 
-// irreversible says what no restore brings back once the objects are deleted.
-func (tr tracker) irreversible(objects []snapshot.Object) (sentences []string) {
+// appendIrreversible adds what no restore brings back once the objects are deleted.
+func (tr tracker) appendIrreversible(sentences []string, objects []snapshot.Object) []string {
 	for _, o := range objects {
 		if backup.IrreversibleNeedsBody(o.Resource) {
 			var err error

@@ -73,7 +73,7 @@ func (sv surveyor) prefetchFor(s *Step, survey *Survey) {
 	trial.recheck()
 	if s.Verb == step.Delete {
 		trial.checkCascades(s, open, false)
-		tracker(trial).irreversible(objectsOf(open))
+		tracker(trial).appendIrreversible(nil, objectsOf(open))
 		for _, t := range open {
 			tracker(trial).orphaned(s, t)
 		}

@@ -133,7 +133,7 @@ func compileStep(source *step.Step, index int, wait time.Duration) (*Step, error
 			return nil, err
 		}
 		for i := range sel.Queries {
-			sel.Queries[i].Body = sel.Queries[i].Body || len(source.Enable) > 0
+			sel.Queries[i].Body = sel.Queries[i].Body || len(source.Enable)+len(source.Orphans) > 0
 		}
 		s.selectors = append(s.selectors, sel)
 	}

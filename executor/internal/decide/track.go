@@ -28,7 +28,7 @@ func (tr tracker) track(s *Step, targets []target, impacts map[types.UID]*impact
 		if i := impacts[t.UID]; i != nil {
 			tr.trackAlong(&track, t, i)
 			track.Detached = append(track.Detached, i.Detached...)
-			track.Event.Irreversible = append(track.Event.Irreversible, tr.irreversible(i.Objects())...)
+			track.Event.Irreversible = tr.appendIrreversible(track.Event.Irreversible, i.Objects())
 		}
 	}
 	// A target that also goes with another is on record as a target.

@@ -188,15 +188,15 @@ func (l *Loader) find(read Read) *pendingRead {
 }
 
 func (l *Loader) start(ctx context.Context, read Read) {
-	var lists map[kube.Query]func() (*kube.List, error)
+	var options kube.ScanOptions
 	if read.Verb == Scan {
-		lists = l.listsOf(read.Source)
+		options = l.listsOf(read.Source)
 	}
 	p := &pendingRead{done: make(chan struct{}), started: time.Now()}
 	l.pending[read] = p
 	l.running.Go(func() {
 		defer close(p.done)
-		p.answer.Err = l.perform(ctx, read, lists, &p.answer)
+		p.answer.Err = l.perform(ctx, read, options, &p.answer)
 		if read.Verb == Scan && p.answer.Err != nil {
 			p.answer.Search = NewSearch(read.Source, *read.Scope, nil, p.answer.Err)
 		}
@@ -204,21 +204,25 @@ func (l *Loader) start(ctx context.Context, read Read) {
 	})
 }
 
-// listsOf returns the lists that have just been started on a cluster, each as a function that waits for it.
-func (l *Loader) listsOf(source Source) map[kube.Query]func() (*kube.List, error) {
-	lists := map[kube.Query]func() (*kube.List, error){}
+// listsOf returns what a search can use of the lists of a cluster: those that have just been started, and those that are done.
+func (l *Loader) listsOf(source Source) kube.ScanOptions {
+	options := kube.ScanOptions{Prefetched: map[kube.Query]func() (*kube.List, error){}}
 	for read, p := range l.pending {
-		if read.Verb == List && read.Source == source && time.Since(p.started) < searchLifetime {
-			lists[read.Query] = func() (*kube.List, error) {
+		switch {
+		case read.Verb != List || read.Source != source:
+		case time.Since(p.started) < searchLifetime:
+			options.Prefetched[read.Query] = func() (*kube.List, error) {
 				<-p.done
 				return p.answer.List, p.answer.Err
 			}
+		case p.stored && p.answer.Err == nil:
+			options.Held = append(options.Held, p.answer.List)
 		}
 	}
-	return lists
+	return options
 }
 
-func (l *Loader) perform(ctx context.Context, read Read, lists map[kube.Query]func() (*kube.List, error), answer *Answer) (err error) {
+func (l *Loader) perform(ctx context.Context, read Read, options kube.ScanOptions, answer *Answer) (err error) {
 	defer kube.Recover(ctx, &err)
 	if read.Verb == Recheck {
 		if l.recheck == nil {
@@ -240,18 +244,18 @@ func (l *Loader) perform(ctx context.Context, read Read, lists map[kube.Query]fu
 	case WhoAmI:
 		answer.User, err = reader.User(ctx)
 	default:
-		answer.Search, err = search(ctx, reader, read.Source, *read.Scope, lists)
+		answer.Search, err = search(ctx, reader, read.Source, *read.Scope, options)
 	}
 	return err
 }
 
-func search(ctx context.Context, reader *kube.Reader, source Source, scope Scope, lists map[kube.Query]func() (*kube.List, error)) (*Search, error) {
+func search(ctx context.Context, reader *kube.Reader, source Source, scope Scope, options kube.ScanOptions) (*Search, error) {
 	if source.Side == step.Hub { // all members share the hub's searches
 		scope.AllNamespaces = true
 		scan, err := reader.Scan(ctx, scope.Cluster)
 		return NewSearch(source, scope, scan, err), err
 	}
-	options := kube.ScanOptions{IncludeClusterScoped: scope.Cluster, Prefetched: lists}
+	options.IncludeClusterScoped = scope.Cluster
 	if !scope.AllNamespaces {
 		options.Namespaces = sets.List(scope.Namespaces)
 	}

@@ -15,7 +15,7 @@ type Search struct {
 	scope  Scope
 	scan   *kube.Scan
 	err    error
-	// lists has the list that the objects of each resource came from. Each list has a Resource value of its own.
+	// lists has the list that the objects of each resource came from. No two of its lists share a Resource value.
 	lists map[*kube.Resource]*kube.List
 }
 
@@ -26,8 +26,8 @@ func NewSearch(source Source, scope Scope, scan *kube.Scan, err error) *Search {
 	}
 	s := &Search{source: source, scope: scope, scan: scan, err: err, lists: map[*kube.Resource]*kube.List{}}
 	for _, list := range scan.Lists {
-		if len(list.Items) > 0 {
-			s.lists[list.Items[0].Resource] = list
+		for _, o := range list.Items {
+			s.lists[o.Resource] = list
 		}
 	}
 	return s
