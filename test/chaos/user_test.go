@@ -73,7 +73,7 @@ func (u *user) planAndWait() {
 	u.network.register()
 }
 
-func (u *user) plan(words []string) {
+func (u *user) plan(words []string) result.Cluster {
 	path := u.newReport()
 	_, requests := u.run(&command{}, slices.Concat(words, []string{"--report", path}, u.lastWords), schedule{})
 	require.Empty(u.t, requests.Writes().Strings(), "a plan writes nothing")
@@ -84,6 +84,7 @@ func (u *user) plan(words []string) {
 		u.approved = slices.DeleteFunc(u.objects(), func(o *sandbox.Object) bool { return isMarked(o) || !u.isSelected(o) && !isPart(o) })
 	}
 	u.words, u.lastWords = []string{"apply", path}, nil
+	return plan.Clusters[0]
 }
 
 // sweep starts the job, or takes it up again.
@@ -117,8 +118,12 @@ func (u *user) finish() {
 			return
 		}
 		u.removeObstacles()
-		if u.calm(); u.state.Reason == result.CauseNotApproved {
-			u.plan(append(u.words, "--dry-run"))
+		if u.calm(); u.state.Reason != result.CauseNotApproved {
+			continue
+		}
+		if plan := u.plan(append(u.words, "--dry-run")); plan.Reason == result.CauseGuard {
+			u.judgeObstacle(plan)
+			return
 		}
 	}
 }
