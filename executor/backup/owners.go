@@ -16,12 +16,12 @@ func (t *Task) joinOwners(refs []metav1.OwnerReference) (_ []metav1.OwnerReferen
 		owner, unknown := t.plan.Live.owner(t.Namespace, &ref)
 		task := t.plan.ownerTask(t, &ref)
 		switch {
-		case task != nil && (task.Action == Wait || task.Action == Create && owner == nil):
+		case task != nil && (task.Action == Wait || task.Action == Create && owner == nil || task.deleted && unknown != nil):
 			missing = ref.Kind + " " + ref.Name
 			continue
 		case owner != nil && !t.plan.going[owner]:
 			ref.UID = owner.UID
-		case unknown == nil || task != nil && task.deleted:
+		case unknown == nil:
 			continue
 		}
 		if !refersTo(refs, ref.UID) {
