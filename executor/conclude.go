@@ -88,7 +88,7 @@ func dropOutdated(job *Job, ledger *result.Ledger, end ending) {
 		}
 		switch o, _ := ledger.Object(earlier.UID); o.Outcome {
 		case result.ObjectPlanned, result.ObjectKept, result.ObjectBlocked, result.ObjectUnplanned:
-			if checked[earlier.Step] {
+			if checked[earlier.Step] && !o.Terminating { // that one is followed until it has gone
 				ledger.Forget(o.UID)
 			}
 		case result.ObjectStuck, result.ObjectPending:

@@ -115,6 +115,8 @@ type Object struct {
 	Resource string `json:"resource,omitempty"`
 	// ByController says that the target's controller deletes it, and not Kubernetes.
 	ByController bool `json:"byController,omitempty"`
+	// Terminating says that a blocked target is being deleted already, so that a retry follows it by its UID.
+	Terminating bool `json:"terminating,omitempty"`
 }
 
 // Has reports whether any object has one of the outcomes.

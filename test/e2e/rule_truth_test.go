@@ -206,6 +206,26 @@ func TestTruthLosingALabelIsNotBeingGone(t *testing.T) {
 	assert.Equal(t, ruleFates{"Widget default/a": result.ObjectDeleted}, s.retry(run).ends(result.Deleted).fates())
 }
 
+func TestTruthABlockedTargetThatIsTerminatingIsFollowedWithoutItsLabel(t *testing.T) {
+	t.Parallel()
+	s := newRuleScene(t)
+	s.add("Secret", "default/part", ruleOwnedBy(s.add("Widget", "default/a", "labels: {team: web}, "+ruleHeld)))
+	run := s.sweep(`
+- name: widgets
+  delete: [{resource: widgets.example.com, selector: team=web}]
+  force: {finalizers: [example.com/*]}
+  wait: 0s`).ends(result.Stuck)
+	s.member.Patch(ruleWidgets, "default/a", `{"metadata": {"labels": null}}`)
+	s.member.Patch("secrets", "default/part", `{"metadata": {"labels": {"fleetsweep.io/keep": "true"}}}`)
+	run = s.retry(run, "--force").ends(result.Blocked)
+
+	run = s.retry(run, "--force").ends(result.Blocked).because(result.CauseCascade, "Widget default/a")
+
+	s.member.Delete("secrets", "default/part")
+	s.retry(run, "--force").ends(result.Forced)
+	assert.True(t, s.member.Gone(ruleWidgets, "default/a"))
+}
+
 func TestTruthAnAcceptedDeleteIsNotYetSuccess(t *testing.T) {
 	t.Parallel()
 	s := newRuleScene(t)

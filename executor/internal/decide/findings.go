@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // skipped is the outcome of an object that is left, and not reported.
@@ -61,6 +62,7 @@ func (f *findings) leave(s *Step, t target, why *reason) {
 	}
 	record := t.record(s, why.outcome)
 	record.Cause, record.Message = why.cause, why.message
+	record.Terminating = why.outcome == result.ObjectBlocked && s.Verb == step.Delete && t.Terminating()
 	f.objects = append(f.objects, record)
 }
 

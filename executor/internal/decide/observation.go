@@ -65,7 +65,7 @@ func (e targetsEnded) Apply(state *State, now time.Time) {
 		if a == nil || !known {
 			continue
 		}
-		record.Cause, record.Message = "", ""
+		record.Cause, record.Message, record.Terminating = "", "", false
 		var decisions []result.Decision
 		switch verb := e.step.Verb; {
 		case state.forced.Has(uid):

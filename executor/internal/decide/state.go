@@ -89,9 +89,9 @@ func NewState(t *Teardown, ledger *result.Ledger) *State {
 		case at == nil:
 		case o.Resource != "":
 			s.dependents[o.UID] = &dependent{step: at, record: o}
-		case o.With == "" && (o.Outcome == result.ObjectPending || o.Outcome == result.ObjectStuck):
-			// What the earlier run had seen to be stuck, or had not reached, it has no reason to expect gone.
-			s.steps[at].attempts[o.UID] = &attempt{unseen: o.Outcome == result.ObjectStuck || at.Index > record.Reached, withheld: withheld[o.UID]}
+		case o.With == "" && (o.Outcome == result.ObjectPending || o.Outcome == result.ObjectStuck || o.Terminating):
+			// What the earlier run had given up on, or had not reached, it has no reason to expect gone.
+			s.steps[at].attempts[o.UID] = &attempt{unseen: o.Outcome != result.ObjectPending || at.Index > record.Reached, withheld: withheld[o.UID]}
 			s.steps[at].attempts[o.UID].wasStuck = o.Outcome == result.ObjectStuck
 			s.steps[at].unfiltered = at.Verb == step.Delete
 		}
