@@ -62,7 +62,7 @@ func (f *findings) leave(s *Step, t target, why *reason) {
 	}
 	record := t.record(s, why.outcome)
 	record.Cause, record.Message = why.cause, why.message
-	record.Terminating = why.outcome == result.ObjectBlocked && s.Verb == step.Delete && t.Terminating()
+	record.Terminating = why.outcome == result.ObjectBlocked && s.Verb == step.Delete && t.with == "" && t.Terminating()
 	f.objects = append(f.objects, record)
 }
 
