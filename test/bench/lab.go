@@ -59,6 +59,8 @@ func (l *lab) size(full, tiny int) int {
 type cost struct {
 	wall, cpu time.Duration
 	peakBytes int64
+	// program is the path that was started.
+	program string
 }
 
 // measure runs a command that has to end with exitCode, and returns its cost and what it printed.
@@ -72,7 +74,7 @@ func (l *lab) measure(env []string, exitCode int, command ...string) (cost, stri
 	}
 	text, err := os.ReadFile(file)
 	sandbox.Must(l, err)
-	var c cost
+	c := cost{program: command[0]}
 	_, err = fmt.Sscan(string(text), &c.wall, &c.cpu, &c.peakBytes)
 	sandbox.Must(l, err)
 	return c, result.Stdout
@@ -95,24 +97,23 @@ type job struct {
 // with the median wall time, and the highest peak of all runs.
 func (l *lab) compare(j job, contenders ...contender) []cost {
 	own := len(contenders)
-	if l.against != "" {
-		contenders = append(slices.Clip(contenders), l.otherBuild(contenders[0]))
-	}
-	runs := make([][]cost, len(contenders))
-	spent := make([]time.Duration, len(contenders))
+	runs, spent := make([][]cost, own), make([]time.Duration, own)
 	for round := range l.rounds {
-		for i, c := range contenders {
+		for i := 0; i < len(contenders); i++ {
 			if round > 0 && spent[i] >= l.budget {
 				continue
 			}
 			if j.prepare != nil {
 				j.prepare()
 			}
-			run := c.run()
+			run := contenders[i].run()
 			if j.verify != nil {
 				j.verify()
 			}
 			runs[i], spent[i] = append(runs[i], run), spent[i]+run.wall
+			if round == 0 && i < own && l.against != "" && run.program == l.programs.fleetsweep {
+				contenders, runs, spent = append(slices.Clip(contenders), l.otherBuild(contenders[i])), append(runs, nil), append(spent, 0)
+			}
 		}
 	}
 

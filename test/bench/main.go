@@ -60,7 +60,7 @@ func main() {
 	flag.BoolVar(&opts.tiny, "tiny", false, "check that the workloads work, at sizes whose figures mean nothing")
 	flag.IntVar(&opts.rounds, "rounds", 5, "the most runs of each contender")
 	flag.DurationVar(&opts.budget, "budget", 10*time.Second, "a contender that has run for this long is not run again")
-	flag.StringVar(&opts.against, "against", "", "also run each table's first row with this other build of fleetsweep")
+	flag.StringVar(&opts.against, "against", "", "also run each row that starts fleetsweep with this other build")
 	flag.Usage = usage
 	flag.Parse()
 	if opts.tiny {
