@@ -1,16 +1,11 @@
 package report
 
 import (
-	"bytes"
-	"compress/flate"
-	jsonv1 "encoding/json"
-	"encoding/json/v2"
-	"errors"
-	"fmt"
-	"io"
+	"reflect"
 	"sync"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // Details holds the steps, approval, objects, decisions and leftovers of members, compressed to about a tenth.
@@ -18,8 +13,8 @@ import (
 type Details struct {
 	mu       sync.Mutex
 	byMember map[string][]byte
-	writer   *flate.Writer
-	reader   io.ReadCloser
+	// steps are the first that were seen. Most policies give every member the same, so those share them unpacked.
+	steps []step.Step
 }
 
 // Of returns the report whose members' details were packed.
@@ -27,24 +22,41 @@ func (d *Details) Of(outline *Report) *Packed { return &Packed{Outline: outline,
 
 // Pack takes the details out of a member. After an error, the member is as it was.
 func (d *Details) Pack(c *result.Cluster) error {
-	var details result.Cluster
-	swapDetails(c, &details)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.writer == nil {
-		d.writer, _ = flate.NewWriter(nil, flate.BestSpeed) // the level is valid
-	}
-	var packed bytes.Buffer
-	d.writer.Reset(&packed)
-	// It is encoded as in a file: version 2 would leave out an empty approval.
-	if err := errors.Join(jsonv1.NewEncoder(d.writer).Encode(&details), d.writer.Close()); err != nil {
-		swapDetails(c, &details)
+	outline := *c
+	if err := d.store(d.split(&outline)); err != nil {
 		return err
 	}
+	*c = outline
+	return nil
+}
+
+// split moves a member's details to a record of their own.
+func (d *Details) split(c *result.Cluster) *result.Cluster {
+	d.mu.Lock()
+	if len(d.steps) == 0 {
+		d.steps = c.Steps
+	}
+	common := d.steps
+	d.mu.Unlock()
+
+	details := &result.Cluster{Name: c.Name}
+	if swapDetails(c, details); reflect.DeepEqual(details.Steps, common) {
+		c.Steps, details.Steps = common, nil
+	}
+	return details
+}
+
+func (d *Details) store(details *result.Cluster) error {
+	packed, err := compress(details)
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if d.byMember == nil {
 		d.byMember = map[string][]byte{}
 	}
-	d.byMember[c.Name] = bytes.Clone(packed.Bytes())
+	d.byMember[details.Name] = packed
 	return nil
 }
 
@@ -54,20 +66,15 @@ func (d *Details) unpack(outline *result.Cluster) *result.Cluster {
 		return outline
 	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	packed, found := d.byMember[outline.Name]
+	d.mu.Unlock()
 	if !found {
 		return outline
 	}
-	if d.reader == nil {
-		d.reader = flate.NewReader(nil)
-	}
-	var details result.Cluster
-	if err := errors.Join(d.reader.(flate.Resetter).Reset(bytes.NewReader(packed), nil), json.UnmarshalRead(d.reader, &details)); err != nil {
-		panic(fmt.Sprintf("cannot unpack what this process packed: %v", err))
-	}
 	whole := *outline
-	swapDetails(&whole, &details)
+	if swapDetails(&whole, decompress(packed)); outline.Steps != nil {
+		whole.Steps = outline.Steps
+	}
 	return &whole
 }
 

@@ -14,6 +14,9 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/internal/parallel"
 )
 
 // Encode writes the report as JSON, with each member on a line of its own.
@@ -32,30 +35,38 @@ func (p *Packed) Encode(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 1<<16)
 	_, _ = out.Write(bytes.TrimSuffix(Visible(head), []byte("null\n}")))
 	_ = out.WriteByte('[')
-	for i := range r.Clusters {
-		line, err := json.Marshal(p.Member(&r.Clusters[i]))
-		if err != nil {
-			return err
+	separator := "\n    "
+	for _, line := range parallel.Map(r.Clusters, p.encodeMember) {
+		if line.err != nil {
+			return line.err
 		}
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		_, _ = out.WriteString("\n    ")
-		_, _ = out.Write(Visible(line))
+		_, _ = out.WriteString(separator)
+		_, _ = out.Write(line.text)
+		separator = ",\n    "
 	}
 	_, _ = out.WriteString("\n  ]\n}\n")
 	return out.Flush()
 }
 
+type encoded struct {
+	text []byte
+	err  error
+}
+
+func (p *Packed) encodeMember(outline result.Cluster) encoded {
+	text, err := json.Marshal(p.Member(&outline))
+	return encoded{Visible(text), err}
+}
+
 // Visible escapes the characters that encoding/json lets through although a terminal acts on them or hides
 // them, such as C1 and bidi controls. The JSON's value stays the same.
-func Visible(encoded []byte) []byte {
+func Visible(text []byte) []byte {
 	hidden := func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) }
-	if !bytes.ContainsFunc(encoded, hidden) {
-		return encoded
+	if !bytes.ContainsFunc(text, hidden) {
+		return text
 	}
 	var visible []byte
-	for _, r := range string(encoded) {
+	for _, r := range string(text) {
 		if !hidden(r) {
 			visible = utf8.AppendRune(visible, r)
 			continue

@@ -1,11 +1,17 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"maps"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/internal/parallel"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // Packed is a report for reading a member at a time.
@@ -54,15 +60,40 @@ func LoadPacked(paths ...string) (*Packed, error) {
 // loadPacked packs each member as soon as it is decoded. A journal is left as it is, since its events need the details.
 func loadPacked(path string) (_ *Packed, err error) {
 	p := &Packed{details: &Details{}}
+	var (
+		packing errgroup.Group
+		steps   repeatedSteps
+	)
+	packing.SetLimit(parallel.Workers())
 	pack := func(decoder *jsontext.Decoder, c *result.Cluster) error {
 		type plain result.Cluster // is not decoded by this function again
 		if err := json.UnmarshalDecode(decoder, (*plain)(c)); err != nil {
 			return err
 		}
-		return p.details.Pack(c)
+		details := p.details.split(c)
+		packing.Go(func() error { return p.details.store(details) })
+		return nil
 	}
-	p.Outline, err = loadWith(path, json.WithUnmarshalers(json.UnmarshalFromFunc(pack)))
-	return p, err
+	p.Outline, err = loadWith(path, json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(pack), json.UnmarshalFunc(steps.decode))))
+	return p, cmp.Or(err, packing.Wait())
+}
+
+// repeatedSteps decodes the steps of one member after another. They are often the same, and a third of the file.
+type repeatedSteps struct {
+	text  []byte
+	steps []step.Step
+}
+
+func (last *repeatedSteps) decode(text []byte, into *[]step.Step) error {
+	if !bytes.Equal(text, last.text) {
+		var steps []step.Step
+		if err := json.Unmarshal(text, &steps, strictly); err != nil {
+			return err
+		}
+		*last = repeatedSteps{bytes.Clone(text), steps}
+	}
+	*into = last.steps
+	return nil
 }
 
 // Member returns a member of the outline with its details. The result must not be changed.

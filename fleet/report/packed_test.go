@@ -2,12 +2,15 @@ package report
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/policies/step"
@@ -47,4 +50,35 @@ func TestPackedReportsAreTheSameAsLoadedOnes(t *testing.T) {
 	merged, err := Merge(first, second)
 	require.NoError(t, err)
 	assert.Equal(t, merged.Digest(), both.Digest())
+}
+
+func TestPropertyPackingLosesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	word := func() string { return []string{"", "a", "b", "\x00\"\u202e"}[random.IntN(4)] }
+	steps := [][]step.Step{nil, {{Name: "s"}}, {{Name: "s", Owns: []string{}}}, {{Name: "s", Wait: step.NewDuration(0)}, {Name: "t"}}}
+	for range 50 {
+		r := pendingRun("a", "b", "c", "d", "e", "f", "g", "h", "i", "j")
+		for i := range r.Clusters {
+			c := &r.Clusters[i]
+			c.Steps = steps[random.IntN(len(steps))]
+			for n := range random.IntN(30) {
+				c.Objects = append(c.Objects, result.Object{
+					Group: word(), Namespace: word(), Name: word(), UID: types.UID(fmt.Sprint(n)),
+					Message: word(), With: types.UID(word()), Terminating: random.IntN(2) == 0,
+				})
+			}
+		}
+		r.Summarize()
+		path := filepath.Join(t.TempDir(), "report.json")
+		require.NoError(t, r.Save(path))
+		loaded, err := LoadPacked(path)
+		require.NoError(t, err)
+		require.Equal(t, r.Digest(), loaded.Digest())
+
+		digest, details := r.Digest(), &Details{}
+		for i := range r.Clusters {
+			require.NoError(t, details.Pack(&r.Clusters[i]))
+		}
+		require.Equal(t, digest, details.Of(r).Digest())
+	}
 }

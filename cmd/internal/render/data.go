@@ -11,7 +11,7 @@ import (
 func Data[T any](w io.Writer, data T, format Format) error {
 	return buffered(w, func(out *printer) error {
 		if format != FormatJSON {
-			return writeYAML(out, data)
+			return out.print(yamlOf(data))
 		}
 		encoded, err := json.MarshalIndent(data, "", "  ")
 		out.lines(string(report.Visible(encoded)))

@@ -1,11 +1,14 @@
 package render_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	yamlv3 "go.yaml.in/yaml/v3"
+	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetsweep/fleetsweep/cmd/internal/render"
@@ -26,4 +29,35 @@ func TestDataKeepsValuesAndShowsHiddenCharacters(t *testing.T) {
 			assert.Equal(t, items, read)
 		}
 	}
+}
+
+// anyJSON makes values of every shape. Some keys are about as long as YAML allows without a mark.
+func anyJSON(depth int) *rapid.Generator[any] {
+	text := rapid.OneOf(awkwardText(), rapid.StringMatching(`[yYnN]|O[nN]|[a-zE][\w./-]{0,6}|`))
+	shapes := []*rapid.Generator[any]{text.AsAny(), rapid.Int32().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil)}
+	if depth > 0 {
+		key := rapid.OneOf(rapid.String(), rapid.SampledFrom(awkwardPieces), rapid.Map(rapid.IntRange(1020, 1030), func(n int) string { return strings.Repeat("k", n) }))
+		inner := anyJSON(depth - 1)
+		shapes = append(shapes, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(key, inner, 0, 3).AsAny())
+	}
+	return rapid.OneOf(shapes...)
+}
+
+func TestPropertyYAMLLibrariesReadWhatTheJSONSays(t *testing.T) {
+	checkSeeded(t, func(t *rapid.T) {
+		value := rapid.SliceOfN(anyJSON(4), 0, 20).Draw(t, "value")
+		want, err := json.Marshal(value)
+		require.NoError(t, err)
+		var out strings.Builder
+		require.NoError(t, render.Data(&out, value, render.FormatYAML))
+
+		asOlder, err := yaml.YAMLToJSON([]byte(out.String()))
+		require.NoError(t, err, out.String())
+		require.JSONEq(t, string(want), string(asOlder), "YAML 1.1")
+		var read any
+		require.NoError(t, yamlv3.Unmarshal([]byte(out.String()), &read))
+		asNewer, err := json.Marshal(read)
+		require.NoError(t, err)
+		require.JSONEq(t, string(want), string(asNewer), "YAML 1.2")
+	})
 }

@@ -111,19 +111,28 @@ func (v *view) writeHTML(out *printer) error {
 	if err := p.write(out); err != nil {
 		return err
 	}
+	positions := make(map[*member]int, len(members))
 	for i, m := range members {
-		c := v.details(m)
-		tables := v.decisionTables(c)
-		if len(c.Objects) > 0 {
-			tables = slices.Insert(tables, 0, titledTable{"Objects", objectRecords(slices.Values(v.objectsOf(c)))})
-		}
-		for n, t := range tables {
-			if err := t.embed(out, fmt.Sprintf("table-%d-%d", i, n)); err != nil {
-				return err
-			}
-		}
+		positions[m] = i
+	}
+	if err := out.printEach(members, func(out *printer, m *member) error { return v.embedTables(out, v.details(m), positions[m]) }); err != nil {
+		return err
 	}
 	return v.endPage(out)
+}
+
+// embedTables writes the tables of the member that the page lists at a position.
+func (v *view) embedTables(out *printer, c *result.Cluster, position int) error {
+	tables := v.decisionTables(c)
+	if len(c.Objects) > 0 {
+		tables = slices.Insert(tables, 0, titledTable{"Objects", objectRecords(slices.Values(v.objectsOf(c)))})
+	}
+	for n, t := range tables {
+		if err := t.embed(out, fmt.Sprintf("table-%d-%d", position, n)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *view) writeOrphansHTML(out *printer) error {

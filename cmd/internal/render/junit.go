@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/internal/parallel"
 )
 
 type junitSuites struct {
@@ -74,25 +75,29 @@ func (v *view) writeJUnit(out *printer) error {
 type junitCases struct{ *view }
 
 func (v junitCases) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
-	for _, m := range v.worstFirst() {
-		test := junitCase{Name: Text(m.Name), Class: Text(v.whole.Policy.Name), Time: seconds(m.Started, m.Finished)}
-		message := Text(join(": ", string(m.Outcome), why(m.Reason, m.Message)))
-		problem := &junitResult{Type: string(m.Outcome), Message: message, Text: textLines(v.exceptions(v.details(m)))}
-		switch {
-		case m.Outcome == result.Skipped:
-			test.Skipped = &junitResult{Message: message}
-		case m.Outcome.Finished():
-			test.Output = join("\n", message, m.objects.String(), problem.Text)
-		case m.Outcome == result.Stuck || m.Outcome == result.Blocked:
-			test.Failure = problem
-		default:
-			test.Error = problem
-		}
+	for _, test := range parallel.Map(v.worstFirst(), v.junitCase) {
 		if err := encoder.EncodeElement(test, start); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (v *view) junitCase(m *member) junitCase {
+	test := junitCase{Name: Text(m.Name), Class: Text(v.whole.Policy.Name), Time: seconds(m.Started, m.Finished)}
+	message := Text(join(": ", string(m.Outcome), why(m.Reason, m.Message)))
+	problem := &junitResult{Type: string(m.Outcome), Message: message, Text: textLines(v.exceptions(v.details(m)))}
+	switch {
+	case m.Outcome == result.Skipped:
+		test.Skipped = &junitResult{Message: message}
+	case m.Outcome.Finished():
+		test.Output = join("\n", message, m.objects.String(), problem.Text)
+	case m.Outcome == result.Stuck || m.Outcome == result.Blocked:
+		test.Failure = problem
+	default:
+		test.Error = problem
+	}
+	return test
 }
 
 // exceptions describes the objects that have a cause, and every decision.

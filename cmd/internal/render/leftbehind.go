@@ -81,7 +81,7 @@ func (v *view) orphanLegend() (lines []string) {
 }
 
 func (v *view) orphanTable() table {
-	return table{[]string{"MEMBER", "STATUS", "OBJECT", "LEFT BEHIND"}, rowsOf(v.orphans(), func(o orphan) []string {
+	return table{[]string{"MEMBER", "STATUS", "OBJECT", "LEFT BEHIND"}, mapped(v.orphans(), func(o orphan) []string {
 		var object, unconfirmed string
 		if o.Kind != "" {
 			object = result.Ref{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}.String()
@@ -109,7 +109,7 @@ func (v *view) orphanRecords() table {
 		header = append(header, "label:"+label)
 	}
 	header = append(header, back...)
-	return table{header, rowsOf(v.orphans(), func(o orphan) []string {
+	return table{header, mapped(v.orphans(), func(o orphan) []string {
 		var confirmed string
 		if o.Confirmed != nil {
 			confirmed = strconv.FormatBool(*o.Confirmed)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fleetsweep/fleetsweep/fleet/report"
+	"github.com/fleetsweep/fleetsweep/internal/parallel"
 )
 
 // listHead comes before the items of a list in JSON or YAML.
@@ -21,7 +22,7 @@ type listHead struct {
 func writeList[T any](out *printer, v *view, kind string, items iter.Seq[T]) error {
 	head := &listHead{report.APIVersion, kind, v.whole.Mode, v.whole.Policy.Name, v.warnings()}
 	if v.Format == FormatYAML {
-		return writeYAMLList(out, head, "items", items)
+		return writeYAMLList(out, head, "items", mapped(items, yamlItem))
 	}
 	encoded, err := json.MarshalIndent(head, "", "  ")
 	if err != nil {
@@ -40,14 +41,24 @@ func writeList[T any](out *printer, v *view, kind string, items iter.Seq[T]) err
 	return nil
 }
 
-// eachOf yields the items of one member after another.
+// eachOf yields the items of one member after another. itemsOf is called concurrently.
 func eachOf[T any](members []*member, itemsOf func(*member) []T) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for _, m := range members {
-			for _, item := range itemsOf(m) {
+		for _, items := range parallel.Map(members, itemsOf) {
+			for _, item := range items {
 				if !yield(item) {
 					return
 				}
+			}
+		}
+	}
+}
+
+func mapped[T, R any](items iter.Seq[T], convert func(T) R) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		for item := range items {
+			if !yield(convert(item)) {
+				return
 			}
 		}
 	}

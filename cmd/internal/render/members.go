@@ -12,7 +12,7 @@ import (
 
 // writeMembers lists the members. Those that were named, and all in a wide table, are shown in full. A plan is read
 // from the top, so its summary comes first. A run's comes last, next to the prompt.
-func (v *view) writeMembers(out *printer) {
+func (v *view) writeMembers(out *printer) error {
 	if v.isPlan() {
 		out.lines(v.heading(unlimited)...)
 		out.paragraph(v.layOut(v.sections(), unlimited))
@@ -23,12 +23,16 @@ func (v *view) writeMembers(out *printer) {
 		v.memberTable(members).writeAligned(out, v.Options)
 		blank = "\n"
 	}
-	for _, m := range members {
-		if len(v.Clusters) > 0 || v.Format == FormatWide && m.hasDetails {
-			out.text(blank)
-			v.writeMember(out, m)
-			blank = "\n"
+	detailed := slices.DeleteFunc(members, func(m *member) bool { return len(v.Clusters) == 0 && (v.Format != FormatWide || !m.hasDetails) })
+	err := out.printEach(detailed, func(out *printer, m *member) error {
+		if blank != "" || m != detailed[0] {
+			out.lines("")
 		}
+		v.writeMember(out, m)
+		return nil
+	})
+	if len(detailed) > 0 {
+		blank = "\n"
 	}
 	if !v.isPlan() {
 		out.text(blank)
@@ -36,6 +40,7 @@ func (v *view) writeMembers(out *printer) {
 		out.lines(v.layOut([]section{v.warningSection()}, unlimited)...)
 	}
 	out.lines(v.commandLines(v.nextCommands())...)
+	return err
 }
 
 // column is a column of a table of members.
@@ -49,7 +54,7 @@ func tableOf(columns []column, members []*member) table {
 	for i, c := range columns {
 		header[i] = c.name
 	}
-	return table{header, rowsOf(slices.Values(members), func(m *member) []string {
+	return table{header, mapped(slices.Values(members), func(m *member) []string {
 		row := make([]string, len(columns))
 		for i, c := range columns {
 			row[i] = c.cell(m)
@@ -147,7 +152,7 @@ func (v *view) facts(m *member) section {
 func (v *view) detailTables(c *result.Cluster) []titledTable {
 	tables := v.decisionTables(c)
 	if len(c.Objects) > 0 {
-		objects := table{v.objectHeader(), rowsOf(slices.Values(v.objectsOf(c)), objectRow)}
+		objects := table{v.objectHeader(), mapped(slices.Values(v.objectsOf(c)), objectRow)}
 		tables = slices.Insert(tables, 0, titledTable{"Objects", objects})
 	}
 	return tables
@@ -159,7 +164,7 @@ func (v *view) decisionTables(c *result.Cluster) []titledTable {
 	if len(c.Decisions) > 0 {
 		tables = append(tables, titledTable{"Decisions", table{
 			[]string{"OBJECT", "DECISION", "DETAILS"},
-			rowsOf(slices.Values(c.Decisions), func(d result.Decision) []string {
+			mapped(slices.Values(c.Decisions), func(d result.Decision) []string {
 				return []string{objectName(d.Ref), string(d.Action), v.describeDecision(&d)}
 			}),
 		}})
@@ -167,7 +172,7 @@ func (v *view) decisionTables(c *result.Cluster) []titledTable {
 	if len(c.Leftovers) > 0 {
 		tables = append(tables, titledTable{"Leftovers", table{
 			[]string{"LEFTOVER", "REASON"},
-			rowsOf(slices.Values(c.Leftovers), func(l step.Leftover) []string { return []string{leftoverRef(l).String(), l.Reason} }),
+			mapped(slices.Values(c.Leftovers), func(l step.Leftover) []string { return []string{leftoverRef(l).String(), l.Reason} }),
 		}})
 	}
 	return tables

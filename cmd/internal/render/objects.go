@@ -66,7 +66,7 @@ func (v *view) writeObjects(out *printer) error {
 	case FormatName, FormatJUnit, FormatHTML:
 		return fmt.Errorf("--objects cannot be shown as %s: use table, wide, csv, markdown, json or yaml", v.Format)
 	default:
-		rows := rowsOf(v.objects(), func(o listedObject) []string { return slices.Insert(objectRow(o), 0, o.Member) })
+		rows := mapped(v.objects(), func(o listedObject) []string { return slices.Insert(objectRow(o), 0, o.Member) })
 		return table{slices.Insert(v.objectHeader(), 0, "MEMBER"), rows}.write(out, v.Options)
 	}
 }
@@ -91,7 +91,7 @@ func objectRow(o listedObject) []string {
 func objectRecords(objects iter.Seq[listedObject]) table {
 	return table{
 		[]string{"member", "outcome", "actions", "group", "kind", "namespace", "name", "uid", "on", "step", "finalizers", "with", "cause", "message"},
-		rowsOf(objects, func(o listedObject) []string {
+		mapped(objects, func(o listedObject) []string {
 			return []string{
 				o.Member, string(o.Outcome), strings.Join(o.Actions, " "), o.Group, o.Kind, o.Namespace, o.Name, string(o.UID),
 				string(o.On), o.Step, strings.Join(o.Finalizers, " "), string(o.With), string(o.Cause), o.Message,

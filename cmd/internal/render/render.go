@@ -5,7 +5,6 @@
 package render
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"slices"
@@ -74,7 +73,7 @@ func Write(w io.Writer, r *report.Report, o Options) error {
 	return WritePacked(w, report.AsPacked(r), o)
 }
 
-// WritePacked is Write for a packed report. It unpacks one member at a time.
+// WritePacked is Write for a packed report. It unpacks only a few members at a time.
 func WritePacked(w io.Writer, r *report.Packed, o Options) error {
 	v, err := newView(r, o)
 	if err != nil {
@@ -93,8 +92,7 @@ func WritePacked(w io.Writer, r *report.Packed, o Options) error {
 func (v *view) write(out *printer) error {
 	switch v.Format {
 	case "", FormatTable, FormatWide:
-		v.writeMembers(out)
-		return nil
+		return v.writeMembers(out)
 	case FormatName:
 		for _, m := range v.members {
 			out.lines(Text(m.Name))
@@ -110,9 +108,7 @@ func (v *view) write(out *printer) error {
 		}
 		header := *v.shown
 		header.Clusters = nil
-		return writeYAMLList(out, &header, "clusters", eachOf(v.members, func(m *member) []*result.Cluster {
-			return []*result.Cluster{v.details(m)}
-		}))
+		return writeYAMLList(out, &header, "clusters", eachOf(v.members, func(m *member) []rendered { return []rendered{yamlItem(v.details(m))} }))
 	case FormatCSV:
 		return writeCSV(out, v.memberRecords())
 	case FormatMarkdown:
@@ -125,35 +121,4 @@ func (v *view) write(out *printer) error {
 		_, err := ParseFormat(string(v.Format))
 		return err
 	}
-}
-
-// printer is a buffered writer that keeps its first error for the flush.
-type printer struct{ *bufio.Writer }
-
-func buffered(w io.Writer, write func(*printer) error) error {
-	out := &printer{bufio.NewWriterSize(w, 1<<16)}
-	if err := write(out); err != nil {
-		return err
-	}
-	return out.Flush()
-}
-
-func (p *printer) text(parts ...string) {
-	for _, part := range parts {
-		_, _ = p.WriteString(part)
-	}
-}
-
-func (p *printer) lines(lines ...string) {
-	for _, line := range lines {
-		p.text(line, "\n")
-	}
-}
-
-// paragraph writes lines after a blank one, if there are any.
-func (p *printer) paragraph(lines []string) {
-	if len(lines) > 0 {
-		p.lines("")
-	}
-	p.lines(lines...)
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/internal/parallel"
 )
 
 // member is a member's outline, with what has been counted in its details.
@@ -45,10 +46,11 @@ type survey struct {
 func (v *view) takeSurvey() {
 	v.allObjects, v.accounts = objectCounts{}, accountLabels{}
 	v.left = orphanSurvey{fields: sets.New[string](), accounts: accountLabels{}}
-	var all []*member
-	for i := range v.whole.Clusters {
-		m := &member{Cluster: &v.whole.Clusters[i], objects: objectCounts{}}
-		c := v.details(m)
+	all := make([]*member, len(v.whole.Clusters))
+	for i := range all {
+		all[i] = &member{Cluster: &v.whole.Clusters[i], objects: objectCounts{}}
+	}
+	for m, c := range parallel.Map(all, v.details) {
 		m.hasDetails = len(c.Objects)+len(c.Decisions)+len(c.Leftovers)+len(c.Notes)+len(c.Irreversible) > 0
 		for j := range c.Objects {
 			m.objects[c.Objects[j].Outcome]++
@@ -57,7 +59,7 @@ func (v *view) takeSurvey() {
 		if slices.ContainsFunc(c.Decisions, func(d result.Decision) bool { return d.NeedsUndo() && !v.isPlanned(&d) }) {
 			v.bypassed = append(v.bypassed, c.Name)
 		}
-		if all = append(all, m); v.isPlan() {
+		if v.isPlan() {
 			m.actions = v.countEffects(c)
 		}
 		if !v.shows(c) {

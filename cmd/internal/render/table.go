@@ -40,17 +40,6 @@ func (t table) write(out *printer, o Options) error {
 	return nil
 }
 
-// rowsOf makes a row of each item.
-func rowsOf[T any](items iter.Seq[T], row func(T) []string) iter.Seq[[]string] {
-	return func(yield func([]string) bool) {
-		for item := range items {
-			if !yield(row(item)) {
-				return
-			}
-		}
-	}
-}
-
 const (
 	gap = "  "
 	// A longer cell pushes its own row out of line, instead of widening every row.
