@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetsweep/fleetsweep/executor/internal/decide"
 	"github.com/fleetsweep/fleetsweep/executor/internal/diagnose"
+	"github.com/fleetsweep/fleetsweep/executor/internal/impact"
 	"github.com/fleetsweep/fleetsweep/executor/internal/snapshot"
 	"github.com/fleetsweep/fleetsweep/executor/result"
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -61,8 +62,21 @@ func (s *simulator) Denied(refused []decide.AccessNeed) []decide.AccessNeed {
 	return nil
 }
 
-// Expect does nothing, since a plan saves nothing.
-func (s *simulator) Expect(context.Context, []snapshot.Object) {}
+// Expect starts to read the webhooks that admit will ask for, which saves a round trip.
+func (s *simulator) Expect(ctx context.Context, targets []snapshot.Object) {
+	if len(targets) == 0 {
+		return
+	}
+	view := s.snapshot().View()
+	for _, each := range s.reader.job.Record.Steps {
+		if source := targets[0].Source; mayBypass(&each) && each.Side() == source.Side {
+			_, _ = impact.Webhooks(view, source)
+		}
+	}
+	s.reader.loader.Start(ctx, view.Missing())
+}
+
+func mayBypass(s *step.Step) bool { return s.Force != nil && len(s.Force.Webhooks) > 0 }
 
 func (s *simulator) Track(_ context.Context, track decide.Track) error {
 	s.planned = true
@@ -182,13 +196,12 @@ func (s *simulator) edit(at *decide.Step, edit *decide.Edit) {
 
 // admit returns the result of each write. Under force, it fails on a dead webhook that the step may bypass, as it will in the run.
 func (s *simulator) admit(ctx context.Context, at *decide.Step, operation admissionv1.OperationType, writes []decide.Write) ([]decide.Result, error) {
-	mayBypass := s.force && at.Force != nil && len(at.Force.Webhooks) > 0
 	bypassed := func(webhook string) bool { return s.state.IsBypassed(at.Side(), webhook) }
 	results, err := snapshot.Resolve(ctx, s.reader.loader, func(view *snapshot.View) []decide.Result {
 		results := make([]decide.Result, len(writes))
 		for i, w := range writes {
 			results[i] = decide.Result{Write: w, At: s.now}
-			if !mayBypass {
+			if !s.force || !mayBypass(at.Step) {
 				continue
 			}
 			if hook := (diagnose.Case{View: view, Object: w.Object, Bypassed: bypassed}).DeadWebhookFor(operation); hook != nil && at.MayBypass(view, hook) {

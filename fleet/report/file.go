@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -61,13 +62,13 @@ func (p *Packed) encodeMember(outline result.Cluster) encoded {
 // Visible escapes the characters that encoding/json lets through although a terminal acts on them or hides
 // them, such as C1 and bidi controls. The JSON's value stays the same.
 func Visible(text []byte) []byte {
-	hidden := func(r rune) bool { return r > '~' && !unicode.IsGraphic(r) }
-	if !bytes.ContainsFunc(text, hidden) {
+	first := slices.IndexFunc(text, func(b byte) bool { return b > '~' })
+	if first < 0 {
 		return text
 	}
-	var visible []byte
-	for _, r := range string(text) {
-		if !hidden(r) {
+	visible := slices.Clone(text[:first])
+	for _, r := range string(text[first:]) {
+		if r <= '~' || unicode.IsGraphic(r) {
 			visible = utf8.AppendRune(visible, r)
 			continue
 		}

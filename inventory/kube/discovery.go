@@ -50,6 +50,12 @@ func (c *Catalog) Find(resource schema.GroupResource) (Served, bool) {
 	return Served{}, false
 }
 
+// lacks reports whether the catalog shows a resource to be absent. A nil Catalog shows nothing.
+func (c *Catalog) lacks(resource Resource) bool {
+	_, served := c.Find(resource.GroupResource())
+	return c != nil && !served && c.Unavailable(resource.Group) == nil
+}
+
 // Unavailable returns an *APIServiceError if part of the group is stale.
 func (c *Catalog) Unavailable(group string) error {
 	for _, stale := range c.Stale {
@@ -59,6 +65,9 @@ func (c *Catalog) Unavailable(group string) error {
 	}
 	return nil
 }
+
+// LastCatalog returns what the cluster served when it was last asked, or nil.
+func (r *Reader) LastCatalog() *Catalog { return r.catalog.Load() }
 
 // Discover asks the cluster what it serves now.
 func (r *Reader) Discover(ctx context.Context) (*Catalog, error) {

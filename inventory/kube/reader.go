@@ -53,6 +53,8 @@ type Query struct {
 
 	// atMost, if set, gives up with errTooMany on a list that is longer.
 	atMost int
+	// thinner, if set, gets each object as its page arrives.
+	thinner *thinner
 }
 
 var errTooMany = errors.New("too many objects")
@@ -110,7 +112,7 @@ type page struct {
 func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, probe bool) (*List, error) {
 	q.Resource = *resource
 	list := &List{Query: q}
-	list.Query.atMost = 0 // a watch may list again
+	list.Query.atMost, list.Query.thinner = 0, nil // a watch may list again
 	req := &request{verb: "list", method: http.MethodGet, resource: resource, namespace: q.Namespace, params: q.params(), probe: probe}
 	read, size := r.readMetadataPage, metadataPageSize
 	if q.Body {
@@ -139,8 +141,8 @@ func (r *Reader) listPages(ctx context.Context, q Query, resource *Resource, pro
 		}
 		for _, o := range p.items {
 			o.Resource = resource
+			list.Items = append(list.Items, q.thinner.thin(o))
 		}
-		list.Items = append(list.Items, p.items...)
 		switch p.Continue {
 		case "":
 			list.ResourceVersion = p.ResourceVersion
@@ -214,6 +216,8 @@ func (r *Reader) withResource(ctx context.Context, resource Resource, namespace 
 		resource = found[0].Resource
 	}
 	var doubt error
+	lookup := r.startLookup(ctx, resource)
+	defer lookup.stop()
 	if resource.Version != "" {
 		doubt = read(&resource, true)
 		if resource.Is(CRDs) || !apierrors.IsNotFound(doubt) && !apierrors.IsServiceUnavailable(doubt) && !suggestsConversion(doubt) {
@@ -221,7 +225,7 @@ func (r *Reader) withResource(ctx context.Context, resource Resource, namespace 
 		}
 	}
 
-	served, converts, err := r.resolve(ctx, resource, doubt != nil)
+	served, converts, err := lookup.resolve(ctx, doubt != nil)
 	switch {
 	case err != nil:
 		return err

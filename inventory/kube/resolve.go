@@ -33,7 +33,9 @@ func (r *Reader) Resolve(ctx context.Context, name string) (Served, error) {
 	if found := r.catalog.Load().match(parsed); len(found) == 1 {
 		return found[0], nil
 	}
-	served, _, err := r.resolve(ctx, Resource{Group: parsed.Group, Name: parsed.Word}, false)
+	lookup := r.startLookup(ctx, Resource{Group: parsed.Group, Name: parsed.Word})
+	defer lookup.stop()
+	served, _, err := lookup.resolve(ctx, false)
 	return served, err
 }
 
@@ -61,61 +63,6 @@ func (c *Catalog) match(name names.Name) []Served {
 		}
 	}
 	return found
-}
-
-// resolve finds the resource and version to read by. It reads the CRD where discovery lacks the resource, or where
-// suspect says that a request by discovery's version has failed. converts says that the CRD has a conversion webhook.
-func (r *Reader) resolve(ctx context.Context, resource Resource, suspect bool) (_ Served, converts bool, _ error) {
-	catalog, err := r.Discover(ctx)
-	if err != nil {
-		return Served{}, false, err
-	}
-	name := names.Name{Word: resource.Name, Group: resource.Group}
-	switch found := catalog.match(name); {
-	case len(found) > 1:
-		return Served{}, false, fmt.Errorf("%s can mean %s: write the one that you mean", name, listResources(found))
-	case len(found) == 0:
-		return r.resolveByCRD(ctx, catalog, name, resource.Version != "")
-	case !suspect:
-		return found[0], false, nil
-	default:
-		crd, err := r.Get(ctx, CRDs, "", found[0].String())
-		if err != nil {
-			return found[0], false, nil //nolint:nilerr // it is built in or aggregated, or its CRD may not be read
-		}
-		return servedByCRD(crd)
-	}
-}
-
-// resolveByCRD looks for a resource that discovery lacks, such as one whose CRD serves no version. exact says that
-// the name is known to be a plural and a group.
-func (r *Reader) resolveByCRD(ctx context.Context, catalog *Catalog, name names.Name, exact bool) (_ Served, converts bool, _ error) {
-	for _, stale := range catalog.Stale {
-		if name.HasGroup(stale.Group) && (name.Group != "" || !StoresNothing(stale.Group)) {
-			return Served{}, false, &APIServiceError{GroupVersion: stale}
-		}
-	}
-	candidates := []string{name.String()}
-	if !exact {
-		list, err := r.List(ctx, Query{Resource: CRDs})
-		if err == nil {
-			candidates = catalog.undiscovered(list.Items, name)
-		} else if !IsDenied(err) {
-			return Served{}, false, err
-		}
-	}
-	for _, candidate := range candidates {
-		o, err := r.Get(ctx, CRDs, "", candidate)
-		if errors.Is(err, ErrNotFound) {
-			continue
-		} else if err != nil {
-			return Served{}, false, err
-		}
-		if served, converts, err := servedByCRD(o); name.Means(served.Names()) || served.Name == "" {
-			return served, converts, err
-		}
-	}
-	return Served{}, false, &AbsentError{Name: name.String(), Doubt: catalog.doubt(name)}
 }
 
 // undiscovered returns the names of the CRDs, in the name's group, that discovery does not show.

@@ -95,36 +95,35 @@ func asLists(list *List, err error) ([]*List, error) {
 	return []*List{list}, nil
 }
 
-// list drops the annotation that is the bulk of most metadata.
 func (s *scanner) list(ctx context.Context, q Query) (*List, error) {
 	if prefetched := s.Prefetched[q]; prefetched != nil {
 		return prefetched()
 	}
-	found, err := s.reader.ListIfAllowed(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	for _, o := range found.Items {
-		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
-	}
+	q.thinner = &thinner{held: map[types.UID]*Object{}}
 	for _, held := range s.Held {
-		if held.Query.Resource == found.Query.Resource && held.Query.Namespace == found.Query.Namespace {
-			shareUnchanged(found, held)
+		if held.Query.Resource == q.Resource && held.Query.Namespace == q.Namespace {
+			for _, o := range held.Items {
+				q.thinner.held[o.UID] = o
+			}
 		}
 	}
-	return found, nil
+	return s.reader.ListIfAllowed(ctx, q)
 }
 
-func shareUnchanged(list, held *List) {
-	byUID := make(map[types.UID]*Object, len(held.Items))
-	for _, o := range held.Items {
-		byUID[o.UID] = o
+// thinner saves memory in a scan's list. A nil thinner changes nothing.
+type thinner struct{ held map[types.UID]*Object }
+
+// thin returns the held copy of an object if that has not changed. Otherwise it drops the annotation that is the bulk
+// of most metadata.
+func (t *thinner) thin(o *Object) *Object {
+	if t == nil {
+		return o
 	}
-	for i, o := range list.Items {
-		if same := byUID[o.UID]; same != nil && o.UID != "" && o.ResourceVersion != "" && same.ResourceVersion == o.ResourceVersion {
-			list.Items[i] = same
-		}
+	if same := t.held[o.UID]; same != nil && o.UID != "" && o.ResourceVersion != "" && same.ResourceVersion == o.ResourceVersion {
+		return same
 	}
+	delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	return o
 }
 
 var errNotGranted = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no role of this identity allows it"))

@@ -6,24 +6,24 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 func TestASearchSharesOnlyObjectsThatHaveNotChanged(t *testing.T) {
-	list := func(versions ...string) *List {
-		l := &List{}
-		for i, version := range versions {
-			o, err := NewObject(&Secrets, fmt.Appendf(nil, `{"metadata":{"name":"a","uid":"%d","resourceVersion":%q}}`, i, version))
-			require.NoError(t, err)
-			l.Items = append(l.Items, o)
-		}
-		return l
+	object := func(uid, version string) *Object {
+		o, err := NewObject(&Secrets, fmt.Appendf(nil, `{"metadata":{"name":"a","uid":%q,"resourceVersion":%q,"annotations":{%q:"{}"}}}`,
+			uid, version, corev1.LastAppliedConfigAnnotation))
+		require.NoError(t, err)
+		return o
 	}
-	held, fresh := list("1", "2", ""), list("1", "3", "", "4")
+	held := map[types.UID]*Object{"a": object("a", "1"), "b": object("b", "")}
+	thinner := &thinner{held: held}
 
-	shareUnchanged(fresh, held)
-
-	assert.Same(t, held.Items[0], fresh.Items[0])
-	assert.Equal(t, "3", fresh.Items[1].ResourceVersion)
-	assert.NotSame(t, held.Items[2], fresh.Items[2], "without a version, nothing shows that it is the same")
-	assert.Len(t, fresh.Items, 4)
+	assert.Same(t, held["a"], thinner.thin(object("a", "1")))
+	assert.NotSame(t, held["b"], thinner.thin(object("b", "")), "without a version, nothing shows that it is the same")
+	changed := thinner.thin(object("a", "2"))
+	assert.Equal(t, "2", changed.ResourceVersion)
+	assert.Empty(t, changed.Annotations)
+	assert.NotEmpty(t, held["a"].Annotations, "the held list has other readers")
 }

@@ -15,14 +15,21 @@ import (
 
 func reportFormats(l *lab) {
 	const objectsEach = 100
-	seed := l.forcedReport()
 	for _, members := range []int{10, l.size(5000, 20)} {
 		fmt.Printf("\n%d members with %d objects each:\n", members, objectsEach)
-		path := l.inflate(*seed, members, objectsEach)
+		// A build that is compared reads a report of its own, since it may not know all of today's fields.
+		paths := map[string]string{}
+		path := func() string {
+			if build := l.programs.fleetsweep; paths[build] == "" {
+				paths[build] = l.inflate(l.forcedReport(), members, objectsEach)
+			}
+			return paths[l.programs.fleetsweep]
+		}
 		var contenders []contender
 		for _, flags := range []string{"-o table", "-o wide", "-o json", "-o yaml", "-o csv", "-o markdown", "-o junit", "-o html", "--left-behind -o csv"} {
-			args := slices.Concat([]string{"report", path}, strings.Fields(flags))
-			contenders = append(contenders, l.listing(nil, memberName(0), args...).named("report "+flags))
+			contenders = append(contenders, contender{"report " + flags, func() cost {
+				return l.listing(nil, memberName(0), slices.Concat([]string{"report", path()}, strings.Fields(flags))...).run()
+			}})
 		}
 		costs := l.compare(job{}, contenders...)
 		l.atMost("the slowest format's seconds", slices.MaxFunc(costs, byWall).wall.Seconds(), 60)
@@ -31,13 +38,16 @@ func reportFormats(l *lab) {
 }
 
 // forcedReport returns the report of a real run that forced an instance and a binding.
-func (l *lab) forcedReport() *report.Report {
-	member := l.pool.Lease(l, 1)[0]
-	member.InstallBTP()
-	member.Create(sandbox.BTPInstance("shop", "db"), sandbox.BTPBinding("shop", "api", "db"))
-	_, path := l.sweep(l.newFleet(member.Access), report.Summary{result.Forced: 1},
-		slices.Concat([]string{"run"}, btpCleanup, []string{"--all", "--yes", "--force", "--wait", "0s"})...)
-	return l.loadReport(path)
+func (l *lab) forcedReport() (r report.Report) {
+	l.within(func(l *lab) {
+		member := l.pool.Lease(l, 1)[0]
+		member.InstallBTP()
+		member.Create(sandbox.BTPInstance("shop", "db"), sandbox.BTPBinding("shop", "api", "db"))
+		_, path := l.sweep(l.newFleet(member.Access), report.Summary{result.Forced: 1},
+			slices.Concat([]string{"run"}, btpCleanup, []string{"--all", "--yes", "--force", "--wait", "0s"})...)
+		r = *l.loadReport(path)
+	})
+	return r
 }
 
 // inflate writes a report with many copies of the one member of r. One member in ten had all its objects forced.

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
 	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
@@ -267,15 +268,14 @@ func milliseconds(t time.Time) int64 {
 }
 
 // embed writes the table as a data block, which a browser neither runs nor lays out: the header on one line, and
-// the rows on the next. encoding/json escapes every < and >.
+// the rows on the next. Every < and > is escaped.
 func (t titledTable) embed(out *printer, id string) error {
 	out.text(`<script type="application/json" id="`, id, `" data-title="`, t.title, `">[`)
 	var separator string
 	write := func(row []string, next string) error {
-		encoded, err := json.Marshal(texts(row))
-		out.text(separator, string(encoded))
+		out.text(separator)
 		separator = next
-		return err
+		return jsonv2.MarshalWrite(out, texts(row), jsontext.EscapeForHTML(true))
 	}
 	if err := write(t.header, ",\n"); err != nil {
 		return err

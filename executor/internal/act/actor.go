@@ -78,11 +78,15 @@ func (a *Actor) Delete(ctx context.Context, action decide.Delete) ([]decide.Resu
 	}
 	a.loader.Reset()
 	a.watcher = a.watch(ctx, decide.Wait{Step: action.Step, Objects: action.Watch})
-	return a.writeAll(ctx, action.Step.Side(), len(action.Writes), func(writer *kube.Writer, i int) decide.Result {
+	results, err := a.writeAll(ctx, action.Step.Side(), len(action.Writes), func(writer *kube.Writer, i int) decide.Result {
 		r := decide.Result{Write: action.Writes[i]}
 		r.Gone, r.Err = writer.Delete(ctx, conditions(r.Write))
 		return r
 	})
+	if err == nil {
+		a.saver.afterDelete(ctx, results)
+	}
+	return results, err
 }
 
 // Patch journals and sends each edit, and returns a result for each that was sent.

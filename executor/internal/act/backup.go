@@ -20,7 +20,7 @@ type saver struct {
 	archive  *backup.Saver
 	clusters *snapshot.Clusters
 	recorder *Recorder
-	ahead    *bodyCache
+	ahead    bodyCache
 	// affected has what goes along with the next write, or loses an owner by it.
 	affected []toSave
 
@@ -53,14 +53,28 @@ func (a *Actor) SaveTo(archive *backup.Saver) (done func()) {
 		return func() {}
 	}
 	a.saver = &saver{archive: archive, clusters: a.clusters, recorder: a.recorder, saved: map[savedVersion]bool{}}
-	return func() { a.saver.ahead.close() }
+	a.saver.ahead.room, a.saver.ahead.bodies = archive, map[types.UID]*kube.Object{}
+	return a.saver.ahead.close
 }
 
 // Expect is told of all that the steps are likely to write to. It starts to read their bodies, so that saving them
 // adds no round trip to a step.
 func (a *Actor) Expect(ctx context.Context, targets []snapshot.Object) {
-	if s := a.saver; s != nil && s.ahead == nil && len(targets) > 0 {
-		s.ahead = readAhead(ctx, s.clusters, s.archive, targets)
+	if s := a.saver; s != nil && s.ahead.stops == nil && len(targets) > 0 {
+		s.ahead.readAhead(ctx, s.clusters, targets)
+	}
+}
+
+// afterDelete starts to read the objects that had changed, since they will be saved and deleted again.
+func (s *saver) afterDelete(ctx context.Context, results []decide.Result) {
+	var changed []snapshot.Object
+	for _, r := range results {
+		if kube.IsChanged(r.Err) {
+			changed = append(changed, r.Object)
+		}
+	}
+	if s != nil && changed != nil {
+		s.ahead.readAhead(ctx, s.clusters, changed)
 	}
 }
 

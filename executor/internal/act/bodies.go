@@ -91,11 +91,12 @@ func queriesFor(list *kube.List, objects []snapshot.Object) (queries []kube.Quer
 	return queries
 }
 
-// bodyCache has bodies that were read ahead of need, as far as the run has room for them. A nil cache has none.
+// bodyCache has bodies that were read ahead of need, as far as the run has room for them.
 type bodyCache struct {
 	room *backup.Saver
-	stop context.CancelFunc
-	done chan struct{}
+	// stops and reads are those of every readAhead so far.
+	stops []context.CancelFunc
+	reads []chan struct{}
 
 	mu     sync.Mutex
 	bodies map[types.UID]*kube.Object
@@ -103,36 +104,35 @@ type bodyCache struct {
 
 var errNoRoom = errors.New("no room for more bodies")
 
-func readAhead(ctx context.Context, clusters *snapshot.Clusters, room *backup.Saver, objects []snapshot.Object) *bodyCache {
+func (c *bodyCache) readAhead(ctx context.Context, clusters *snapshot.Clusters, objects []snapshot.Object) {
 	ctx, stop := context.WithCancel(ctx)
-	c := &bodyCache{room: room, stop: stop, done: make(chan struct{}), bodies: map[types.UID]*kube.Object{}}
+	done := make(chan struct{})
+	c.stops, c.reads = append(c.stops, stop), append(c.reads, done)
 	go func() {
-		defer close(c.done)
+		defer close(done)
 		// Whatever is missing is read when it is needed, and any error shows then.
 		_ = readBodies(ctx, clusters, objects, func(o *kube.Object) error {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if c.bodies[o.UID] != nil {
 				return nil
-			} else if !room.Reserve(len(o.Body())) {
+			} else if !c.room.Reserve(len(o.Body())) {
 				return errNoRoom
 			}
 			c.bodies[o.UID] = o
 			return nil
 		})
 	}()
-	return c
 }
 
 // take waits for the reads, and hands over an object's body if that is of the very version that was judged.
 func (c *bodyCache) take(ctx context.Context, judged snapshot.Object) *kube.Object {
-	if c == nil {
-		return nil
-	}
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		return nil
+	for ; len(c.reads) > 0; c.reads = c.reads[1:] {
+		select {
+		case <-c.reads[0]:
+		case <-ctx.Done():
+			return nil
+		}
 	}
 	body := c.bodies[judged.UID]
 	if body == nil {
@@ -146,11 +146,12 @@ func (c *bodyCache) take(ctx context.Context, judged snapshot.Object) *kube.Obje
 }
 
 func (c *bodyCache) close() {
-	if c == nil {
-		return
+	for _, stop := range c.stops {
+		stop()
 	}
-	c.stop()
-	<-c.done
+	for _, done := range c.reads {
+		<-done
+	}
 	for uid, body := range c.bodies {
 		c.room.Release(len(body.Body()))
 		delete(c.bodies, uid)

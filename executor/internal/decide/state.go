@@ -142,6 +142,8 @@ func (s *State) Deleted(d Delete, results []Result, now time.Time) {
 	for _, r := range results {
 		if r.Err == nil {
 			p.attempts[r.UID].deleted = r.At
+		} else if kube.IsChanged(r.Err) && !d.Step.IsFollower() && d.Step.Parent == nil {
+			s.Survey.expect(d.Step, target{Object: r.Object}) // it is judged again
 		}
 		if r.Err == nil || kube.MaybeApplied(r.Err) {
 			s.left.Insert(r.UID)

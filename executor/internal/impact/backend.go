@@ -181,7 +181,7 @@ func (g *Graph) Breaks(i *Impact) (breaks []Break, _ error) {
 	going := slices.DeleteFunc(i.Objects(), func(o snapshot.Object) bool {
 		return !o.Resource.Is(Services) && (!o.Resource.Is(Pods) || o.UID == i.Target.UID)
 	})
-	if len(going) == 0 && isWorkload(i.Target.Object) && !g.view.Complete() {
+	if len(going) == 0 && (isWorkload(i.Target.Object) || i.Target.Resource.Is(kube.Namespaces)) && !g.view.Complete() {
 		going = append(going, i.Target) // its Pods are not known yet, and the registrations can be read meanwhile
 	}
 	var failure error

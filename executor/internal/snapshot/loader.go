@@ -51,6 +51,9 @@ func (l *Loader) Snapshot() *Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.snapshot.recent = slices.Clone(l.recent)
+	if member := l.clusters.Member; member != nil {
+		l.snapshot.lastCatalog = member.Reader.LastCatalog()
+	}
 	return l.snapshot
 }
 
@@ -61,13 +64,22 @@ func (l *Loader) Start(ctx context.Context, reads []Read) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	l.stop = append(l.stop, cancel)
-	// A search reuses the lists that are started with it, so it comes last.
-	for _, scans := range []bool{false, true} {
-		for _, read := range reads {
-			if (read.Verb == Scan) == scans && l.find(read) == nil {
-				l.start(ctx, read)
-			}
+	for _, read := range slices.SortedStableFunc(slices.Values(reads), func(a, b Read) int { return startOrder(a) - startOrder(b) }) {
+		if l.find(read) == nil {
+			l.start(ctx, read)
 		}
+	}
+}
+
+// startOrder puts a read after those that it can reuse: a list with bodies serves the same without, and any list a search.
+func startOrder(read Read) int {
+	switch {
+	case read.Query.Body:
+		return 0
+	case read.Verb != Scan:
+		return 1
+	default:
+		return 2
 	}
 }
 
@@ -165,6 +177,11 @@ func (l *Loader) Close() {
 	l.running.Wait()
 }
 
+func (p *pendingRead) wait() Answer {
+	<-p.done
+	return p.answer
+}
+
 func (p *pendingRead) isDone() bool {
 	select {
 	case <-p.done:
@@ -193,15 +210,32 @@ func (l *Loader) start(ctx context.Context, read Read) {
 		options = l.listsOf(read.Source)
 	}
 	p := &pendingRead{done: make(chan struct{}), started: time.Now()}
+	whole := l.withBodies(read)
+	if whole != nil {
+		p.started = whole.started
+	}
 	l.pending[read] = p
 	l.running.Go(func() {
 		defer close(p.done)
+		if whole != nil && whole.wait().Err == nil {
+			p.answer = whole.answer
+			return
+		}
 		p.answer.Err = l.perform(ctx, read, options, &p.answer)
 		if read.Verb == Scan && p.answer.Err != nil {
 			p.answer.Search = NewSearch(read.Source, *read.Scope, nil, p.answer.Err)
 		}
 		p.ended = time.Now()
 	})
+}
+
+// withBodies returns the started read that is the same list with bodies, or nil.
+func (l *Loader) withBodies(read Read) *pendingRead {
+	if read.Verb != List {
+		return nil
+	}
+	read.Query.Body = true
+	return l.pending[read]
 }
 
 // listsOf returns what a search can use of the lists of a cluster: those that have just been started, and those that are done.
@@ -211,9 +245,11 @@ func (l *Loader) listsOf(source Source) kube.ScanOptions {
 		switch {
 		case read.Verb != List || read.Source != source:
 		case time.Since(p.started) < searchLifetime:
-			options.Prefetched[read.Query] = func() (*kube.List, error) {
-				<-p.done
-				return p.answer.List, p.answer.Err
+			if read.Query.Body = false; p == l.pending[read] || l.pending[read] == nil {
+				options.Prefetched[read.Query] = func() (*kube.List, error) {
+					answer := p.wait()
+					return answer.List, answer.Err
+				}
 			}
 		case p.stored && p.answer.Err == nil:
 			options.Held = append(options.Held, p.answer.List)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
+	"github.com/fleetsweep/fleetsweep/policies/step"
 )
 
 // Search is the metadata of every kind in a scope.
@@ -51,6 +52,9 @@ func (v *View) Search(source Source, scope Scope) (Index, error) {
 		v.missing = append(v.missing, Read{Verb: Scan, Source: source, Scope: v.scans[source]})
 	}
 	v.scans[source].Add(scope)
+	if known := v.snapshot.lastCatalog; known != nil && source == (Source{Side: step.Member}) {
+		return v.index(&Search{scan: &kube.Scan{Catalog: known}})
+	}
 	return v.index(missingSearch)
 }
 

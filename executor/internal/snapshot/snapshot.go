@@ -53,6 +53,8 @@ type Snapshot struct {
 	recent  []*Search
 	clocks  map[Source]Clock
 	overlay overlay
+	// lastCatalog is the member's. It may be old, so it only says what to read together with a search that is missing.
+	lastCatalog *kube.Catalog
 	// derived caches what has been worked out from the answers.
 	derived map[any]any
 }
