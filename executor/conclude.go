@@ -16,7 +16,7 @@ func conclude(job *Job, ledger *result.Ledger, end ending) result.Cluster {
 	}
 	c := ledger.Cluster()
 	if end.survey != nil {
-		c.Leftovers = currentLeftovers(ledger, end)
+		c.Leftovers = currentLeftovers(c.Leftovers, ledger, end)
 	}
 	c.Notes = appendNew(slices.Clone(c.Notes), end.notes...)
 	if end.survey != nil && len(job.Record.Objects) == 0 { // on a retry, a kind may be absent because this job removed it
@@ -103,8 +103,8 @@ func dropOutdated(job *Job, ledger *result.Ledger, end ending) {
 }
 
 // currentLeftovers replaces what an earlier run read or could not see with this run's word. A target counts only if it goes.
-func currentLeftovers(ledger *result.Ledger, end ending) []step.Leftover {
-	standing := slices.DeleteFunc(ledger.Cluster().Leftovers, func(l step.Leftover) bool {
+func currentLeftovers(recorded []step.Leftover, ledger *result.Ledger, end ending) []step.Leftover {
+	standing := slices.DeleteFunc(recorded, func(l step.Leftover) bool {
 		if l.UID == "" {
 			return l.Unknown
 		}

@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	jsonv2 "encoding/json/v2"
 	"errors"
@@ -39,6 +40,7 @@ type Journal struct {
 	lock *flock.Flock
 
 	mu      sync.Mutex
+	out     *bufio.Writer
 	written int
 	err     error
 
@@ -61,7 +63,7 @@ func Begin(path string, start *Report) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{path: path, file: file, lock: flock.New(file.Name(), flock.SetFlag(os.O_WRONLY))}
+	j := &Journal{path: path, file: file, out: bufio.NewWriterSize(file, 1<<16), lock: flock.New(file.Name(), flock.SetFlag(os.O_WRONLY))}
 	if _, err = appendLine(j, start); err == nil {
 		err = j.lock.Lock()
 	}
@@ -108,14 +110,14 @@ func (j *Journal) Commit(e result.Event) error {
 }
 
 func appendLine[T any](j *Journal, entry T) (line int, _ error) {
-	data, err := json.Marshal(entry)
-	if err != nil {
-		return 0, err
-	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.err == nil {
-		_, j.err = j.file.Write(append(data, '\n'))
+		// The line is streamed, since it may list all of a member's objects.
+		j.err = jsonv2.MarshalWrite(j.out, entry, json.DefaultOptionsV1())
+	}
+	if j.err == nil {
+		j.err = cmp.Or(j.out.WriteByte('\n'), j.out.Flush())
 		j.written++
 	}
 	return j.written, j.err

@@ -9,8 +9,12 @@ import (
 	"sync"
 )
 
-// packedJSON is an object's body. With a dictionary, data is compressed against that.
-type packedJSON struct{ data, dictionary []byte }
+// packedJSON is an object's body. With a dictionary, data is compressed against that, from size bytes.
+type packedJSON struct {
+	data       []byte
+	dictionary *[]byte
+	size       int
+}
 
 var inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
 
@@ -23,8 +27,9 @@ func (p *packedJSON) unpack() []byte {
 		flate.Resetter
 	})
 	defer inflaters.Put(reader)
-	resetErr := reader.Reset(bytes.NewReader(p.data), p.dictionary)
-	data, err := io.ReadAll(reader)
+	data := make([]byte, p.size)
+	resetErr := reader.Reset(bytes.NewReader(p.data), *p.dictionary)
+	_, err := io.ReadFull(reader, data)
 	if err = errors.Join(resetErr, err); err != nil {
 		panic(fmt.Sprintf("cannot unpack what this process packed: %v", err))
 	}
@@ -44,6 +49,6 @@ func packBodies(objects []*Object) {
 		writer.Reset(&packed)
 		_, _ = writer.Write(o.Body()) // a buffer takes everything
 		_ = writer.Close()
-		o.body = &packedJSON{data: bytes.Clone(packed.Bytes()), dictionary: dictionary}
+		o.body = &packedJSON{data: bytes.Clone(packed.Bytes()), dictionary: &dictionary, size: len(o.Body())}
 	}
 }

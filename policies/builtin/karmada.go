@@ -87,6 +87,11 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 	if err != nil {
 		return policies.Resolution{}, err
 	}
+	// The member comes first, since a policy is asked again when its member turns out to be slow or lost.
+	id, ownCredentials := k.reach(ctx, env)
+	if ctx.Err() != nil {
+		return policies.Resolution{}, context.Cause(ctx)
+	}
 	lists, err := listEach(ctx, hub,
 		kube.Query{Resource: karmadaClusters, Name: k.name, Body: true},
 		kube.Query{Resource: karmadaWorks, Namespace: k.executionNamespace(), Body: true})
@@ -109,10 +114,6 @@ func (k karmada) resolve(ctx context.Context, env policies.Env) (policies.Resolu
 	}
 	k.mayPull, k.id = cluster.Spec.SyncMode != "Push", cluster.Spec.ID
 
-	id, ownCredentials := k.reach(ctx, env)
-	if ctx.Err() != nil {
-		return policies.Resolution{}, context.Cause(ctx)
-	}
 	if err := k.checkName(ctx, hub, id); err != nil {
 		return policies.Resolution{}, err
 	}

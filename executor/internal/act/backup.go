@@ -141,7 +141,7 @@ func (s *saver) save(ctx context.Context, targets []toSave) error {
 	for i := range all {
 		o := &all[i]
 		if o.anyVersion {
-			o.List = nil // it may have left its list's selector, and would be deleted all the same
+			o.Object = o.WithList(nil) // it may have left its list's selector, and would be deleted all the same
 		} else if s.saved[o.at(o.ResourceVersion)] {
 			continue
 		} else if body := s.ahead.take(ctx, o.Object); body != nil {

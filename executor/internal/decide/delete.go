@@ -45,13 +45,13 @@ func (rm remover) delete(s *Step, targets []target) []Action {
 	terminating := rm.tracker.untracked(s, slices.Concat(p.waiting, p.overdue))
 	c := &cascade{}
 	if !s.IsFollower() { // the contents of a namespace were looked at with it
-		c = rm.checkCascades(s, slices.Concat(due, terminating), false)
+		c = rm.checkCascades(s, append(due, terminating...), false)
 		due = c.cleared(due)
 	}
 
 	var actions []Action
 	if len(due)+len(terminating) > 0 {
-		track := rm.tracker.track(s, slices.Concat(due, terminating), c.impacts)
+		track := rm.tracker.track(s, append(due, terminating...), c.impacts)
 		track.newRound = newRound && len(due) > 0
 		actions = append(actions, track)
 	}
@@ -73,9 +73,9 @@ func (rm remover) delete(s *Step, targets []target) []Action {
 
 func (rm remover) deleteNow(s *Step, due []target, p phases) Delete {
 	rm.recheck()
-	action := Delete{Step: s, Watch: objectsOf(p.waiting), terminatingUntil: p.until}
-	for _, t := range due {
-		action.Writes = append(action.Writes, rm.tracker.write(s, t))
+	action := Delete{Step: s, Writes: make([]Write, len(due)), Watch: objectsOf(p.waiting), terminatingUntil: p.until}
+	for i, t := range due {
+		action.Writes[i] = rm.tracker.write(s, t)
 		if takesAWhile(t.Object.Object) {
 			action.Watch = append(action.Watch, t.Object)
 		}

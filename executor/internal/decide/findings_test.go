@@ -15,7 +15,7 @@ import (
 // A retry keeps a record that is marked so. It follows only targets, so any other would stay blocked for ever.
 func TestOnlyATargetIsRecordedAsTerminating(t *testing.T) {
 	s, f := &Step{Step: &step.Step{}, Verb: step.Delete}, newFindings()
-	o := snapshot.Object{Object: &kube.Object{Resource: &kube.Secrets, DeletionTimestamp: new(metav1.Now())}}
+	o := snapshot.Object{Origin: &snapshot.Origin{}, Object: &kube.Object{Resource: &kube.Secrets, DeletionTimestamp: new(metav1.Now())}}
 
 	f.leave(s, target{Object: o}, blockedf(result.CauseGuard, "held"))
 	f.leave(s, target{Object: o, with: "namespace"}, blockedf(result.CauseGuard, "held"))

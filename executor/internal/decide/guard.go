@@ -32,15 +32,13 @@ func (k keeper) applyGuard(s *Step, g guard, targets []target) (open []target, w
 	var held []heldTarget
 	var holders []snapshot.Object
 	seen := uids{}
-	for _, t := range targets {
+	open = where(targets, func(t target) bool {
 		if g.ExceptTerminating && t.Terminating() {
-			open = append(open, t)
-			continue
+			return true
 		}
 		some, why := k.holdersOf(s, g, t)
 		if why == nil {
-			open = append(open, t)
-			continue
+			return true
 		}
 		held = append(held, heldTarget{t, why})
 		for i := 0; g.Wait != nil && i < len(some) && len(holders) < len(k.others(g.holders).All); i++ {
@@ -49,7 +47,8 @@ func (k keeper) applyGuard(s *Step, g guard, targets []target) (open []target, w
 				holders = append(holders, some[i])
 			}
 		}
-	}
+		return false
+	})
 	if until := k.guardDeadline(s, g, holders); until.After(k.now) {
 		anyChange := g.Match != "" || g.Exists.Where != "" || g.Exists.Selector != ""
 		return nil, []Action{Wait{Step: s, Objects: holders, Until: until, Guard: g.Guard, Enough: func(*kube.Object) bool { return anyChange }}}

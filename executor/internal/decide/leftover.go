@@ -53,6 +53,9 @@ func (sc *scene) remaining() (leftovers []step.Leftover) {
 // orphaned returns the leftover of a target whose controller will not clean up after it. An orphan whose condition
 // cannot be evaluated is listed too.
 func (tr tracker) orphaned(s *Step, t target) (_ step.Leftover, found bool) {
+	if t.HasBody() && !tr.view.Complete() { // the answer would be thrown away, and needs no read
+		return step.Leftover{}, false
+	}
 	for i, condition := range s.orphans {
 		if holds, err := match.Holds(tr.view, s.Step, condition, t.Object); holds || err != nil {
 			leftover := leftoverOf(t.Object, s.Orphans[i].Reason)

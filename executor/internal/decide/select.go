@@ -47,10 +47,14 @@ func objectsOf(targets []target) []snapshot.Object {
 	return objects
 }
 
-// where returns the targets for which a condition holds.
+// where returns the targets for which a condition holds. If that is all of them, it makes no copy.
 func where(targets []target, holds func(target) bool) []target {
-	var found []target
-	for _, t := range targets {
+	first := slices.IndexFunc(targets, func(t target) bool { return !holds(t) })
+	if first < 0 {
+		return slices.Clip(targets)
+	}
+	found := slices.Clone(targets[:first])
+	for _, t := range targets[first+1:] {
 		if holds(t) {
 			found = append(found, t)
 		}
@@ -94,6 +98,7 @@ func (sc *scene) selectTargets(s *Step) []target {
 			if found.Unjudged != nil {
 				sc.found.note(fmt.Sprintf("step %s passed over the objects for which its where fails, such as %v", s.Name, found.Unjudged))
 			}
+			targets = slices.Grow(targets, found.Count)
 			for i, o := range found.Items {
 				tried := attempts[o.UID] != nil
 				if tried {

@@ -137,7 +137,7 @@ func (s *Survey) expect(at *Step, t target) {
 	e := s.expected[at]
 	similar := func(other target) bool { return other.Namespace == t.Namespace && other.Resource.Is(*t.Resource) }
 	if len(e.sample) < maxSample && !slices.ContainsFunc(e.sample, similar) {
-		t.List = &kube.List{Query: t.List.Query} // and not its items, which would stay in memory
+		t.Object = t.WithList(&kube.List{Query: t.List.Query}) // and not its items, which would stay in memory
 		e.sample = append(e.sample, t)
 	}
 	if at.Verb != step.Delete {

@@ -32,6 +32,7 @@ func (tr tracker) track(s *Step, targets []target, impacts map[types.UID]*impact
 		}
 	}
 	// A target that also goes with another is on record as a target.
+	track.Event.Objects = slices.Grow(track.Event.Objects, len(targets))
 	for _, t := range targets {
 		if tr.state.steps[s].attempts[t.UID] == nil {
 			track.Event.Objects = append(track.Event.Objects, t.record(s, result.ObjectPending))

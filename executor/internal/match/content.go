@@ -1,9 +1,10 @@
 package match
 
 import (
+	"bytes"
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"path"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -36,18 +37,32 @@ func contentOf(o *kube.Object, use step.Use) (step.Content, error) {
 			return content, err
 		}
 	}
-	var fields map[string]jsontext.Value
-	if err := json.Unmarshal(o.Body(), &fields, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, err
+	return content, decodeFields(o.Body(), use.Fields, content)
+}
+
+// decodeFields adds some top-level fields of a body to content, and skips the others.
+func decodeFields(body []byte, fields []string, content step.Content) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
 	}
-	for _, name := range use.Fields {
-		if raw, found := fields[name]; found && content[name] == nil {
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		name := token.String()
+		raw, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		if slices.Contains(fields, name) && name != "apiVersion" && name != "kind" {
 			var value any
 			if err := utiljson.Unmarshal(raw, &value); err != nil {
-				return nil, err
+				return err
 			}
 			content[name] = value
 		}
 	}
-	return content, nil
+	return nil
 }

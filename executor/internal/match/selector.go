@@ -174,6 +174,8 @@ type Selection struct {
 	snapshot.Listing
 	// Matched says, for each item, whether it is selected.
 	Matched []bool
+	// Count is how many are.
+	Count int
 	// Unjudged is the first object for which the condition failed.
 	Unjudged error
 }
@@ -193,7 +195,9 @@ func (s *Selector) Select(ctx context.Context, view *snapshot.View, q kube.Query
 			if _, ok := errors.AsType[ConditionError](err); ok {
 				found.Unjudged, err = cmp.Or(found.Unjudged, err), nil
 			}
-			found.Err = cmp.Or(err, ctx.Err())
+			if found.Err = cmp.Or(err, ctx.Err()); found.Matched[i] {
+				found.Count++
+			}
 		}
 		return found
 	})

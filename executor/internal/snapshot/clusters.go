@@ -92,7 +92,7 @@ func ConnectVia(ctx context.Context, on *kube.Reader, via *step.SecretKey, trust
 	}
 	config, err := trust.RESTConfig(secret.Data[cmp.Or(via.Key, "kubeconfig")])
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Object{Object: o}, err)
+		return nil, fmt.Errorf("%s: %w", Object{o, &Origin{}}, err)
 	}
 	return kube.Connect(config, options)
 }

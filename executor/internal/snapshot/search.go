@@ -16,8 +16,8 @@ type Search struct {
 	scope  Scope
 	scan   *kube.Scan
 	err    error
-	// lists has the list that the objects of each resource came from. No two of its lists share a Resource value.
-	lists map[*kube.Resource]*kube.List
+	// origins has that of the objects of each resource. No two of its lists share a Resource value.
+	origins map[*kube.Resource]*Origin
 }
 
 // NewSearch wraps a scan, or the error that there is none.
@@ -25,10 +25,11 @@ func NewSearch(source Source, scope Scope, scan *kube.Scan, err error) *Search {
 	if err != nil {
 		scan = missingSearch.scan
 	}
-	s := &Search{source: source, scope: scope, scan: scan, err: err, lists: map[*kube.Resource]*kube.List{}}
+	s := &Search{source: source, scope: scope, scan: scan, err: err, origins: map[*kube.Resource]*Origin{}}
 	for _, list := range scan.Lists {
+		origin := &Origin{Source: source, List: list, searched: true}
 		for _, o := range list.Items {
-			s.lists[o.Resource] = list
+			s.origins[o.Resource] = origin
 		}
 	}
 	return s
@@ -124,7 +125,7 @@ func (x Index) ListErrors(namespace string) []kube.ListError {
 
 func (x Index) wrap(o *kube.Object) (Object, bool) {
 	current := x.overlay.apply(o)
-	return Object{Object: current, Source: x.search.source, List: x.search.lists[o.Resource], searched: true}, current != nil
+	return Object{current, x.search.origins[o.Resource]}, current != nil
 }
 
 func (x Index) wrapAll(objects []*kube.Object) []Object {

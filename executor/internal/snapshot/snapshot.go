@@ -16,11 +16,21 @@ import (
 // Object is an object, and where it was read.
 type Object struct {
 	*kube.Object
+	*Origin
+}
+
+// Origin is where an object was read. The objects of a list share one, so do not change it.
+type Origin struct {
 	Source Source
 	// List is where a watch for the object starts. It is nil for an object that was read alone.
 	List *kube.List
 	// searched says that List is part of a search, and so may be far too wide to read whole.
 	searched bool
+}
+
+// WithList returns the object as if it had been read by another list or, for nil, alone.
+func (o Object) WithList(list *kube.List) Object {
+	return Object{o.Object, &Origin{o.Source, list, o.searched}}
 }
 
 // Ref returns the object's identity in a report.

@@ -93,9 +93,10 @@ func (v *View) list(read Read) Listing {
 			return Listing{Err: answer.Err}
 		}
 		listing := Listing{Absent: answer.List.Absent, Doubt: answer.List.Doubt, Items: make([]Object, 0, len(answer.List.Items))}
+		origin := &Origin{Source: read.Source, List: answer.List}
 		for _, o := range answer.List.Items {
 			if o = v.snapshot.overlay.apply(o); o != nil && selector.Matches(labels.Set(o.Labels)) {
-				listing.Items = append(listing.Items, Object{Object: o, Source: read.Source, List: answer.List})
+				listing.Items = append(listing.Items, Object{o, origin})
 			}
 		}
 		return listing
@@ -111,7 +112,7 @@ func (v *View) Get(source Source, resource kube.Resource, namespace, name string
 	case answer.Err != nil:
 		return Object{}, false, answer.Err
 	}
-	o, exists := v.snapshot.Current(Object{Object: answer.Object, Source: source})
+	o, exists := v.snapshot.Current(Object{answer.Object, &Origin{Source: source}})
 	return o, exists, nil
 }
 

@@ -77,7 +77,7 @@ func OwnedBy(owners ...string) string {
 
 // Object returns the object with this name.
 func (c *Cluster) Object(name string) snapshot.Object {
-	return snapshot.Object{Source: Member, Object: c.objects[slices.IndexFunc(c.objects, func(o *kube.Object) bool { return o.Name == name })]}
+	return snapshot.Object{Origin: &snapshot.Origin{Source: Member}, Object: c.objects[slices.IndexFunc(c.objects, func(o *kube.Object) bool { return o.Name == name })]}
 }
 
 // Snapshot returns an empty snapshot, taken Now.
