@@ -69,7 +69,8 @@ func (l *loop) run(ctx context.Context) (end ending) {
 	for {
 		decision := decide.Next(ctx, l.reader.loader.Snapshot(), l.teardown, l.state, l.performer.Now())
 		l.notes = appendNew(l.notes, decision.Notes...)
-		for _, action := range decision.Actions {
+		for i, action := range decision.Actions {
+			decision.Actions[i] = nil // it may hold whole lists, and the next action may take long
 			if finish, ok := action.(decide.Finish); ok {
 				return ending{Finish: finish}
 			}

@@ -77,5 +77,5 @@ func (l *loader) policy(src *source, set map[string]string) (Policy, error) {
 		}
 		saved.Origin, saved.Source = OriginFile, string(tree)
 	}
-	return &opened{saved, p.rules}, nil
+	return &opened{saved: saved, rules: p.rules}, nil
 }

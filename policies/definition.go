@@ -3,6 +3,7 @@ package policies
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fleetsweep/fleetsweep/inventory/kube"
@@ -85,6 +86,8 @@ func (r *Rules) resolve(ctx context.Context, env Env) (Resolution, error) {
 type opened struct {
 	saved Saved
 	rules Rules
+	// compiled is done once the expressions of the typical steps are in the compiler's cache.
+	compiled sync.Once
 }
 
 func (p *opened) Saved() Saved { return p.saved }
@@ -92,6 +95,12 @@ func (p *opened) Saved() Saved { return p.saved }
 func (p *opened) Eligible(m Member, now time.Time) error { return p.rules.eligible(m, now) }
 
 func (p *opened) Resolve(ctx context.Context, env Env) (Resolution, error) {
+	// A member's steps have mostly the same expressions, so those are compiled while its first answers are on their way.
+	var compiling sync.WaitGroup
+	defer compiling.Wait()
+	if p.rules.Resolve != nil {
+		compiling.Go(func() { p.compiled.Do(func() { _ = step.Validate(p.rules.Steps, nil) }) })
+	}
 	resolution, err := p.rules.resolve(ctx, env)
 	if err != nil {
 		return resolution, err

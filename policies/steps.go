@@ -33,7 +33,7 @@ func reopenSteps(saved Saved) (Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("policy %s: %w", saved.Name, err)
 	}
-	return &opened{saved, Rules{Steps: steps}}, nil
+	return &opened{saved: saved, rules: Rules{Steps: steps}}, nil
 }
 
 func validateSteps(steps []step.Step) error {

@@ -119,9 +119,11 @@ func (s *State) Tracked(t Track, now time.Time) {
 				p.lastWrite = now
 			}
 		}
-		p.attempts[o.UID].tracked, p.attempts[o.UID].unseen, p.along[o.UID] = true, false, t.Along[o.UID]
+		p.attempts[o.UID].tracked, p.attempts[o.UID].unseen = true, false
 		s.Survey.seen[t.Step].Delete(o.UID)
+		delete(p.along, o.UID)
 	}
+	maps.Copy(p.along, t.Along)
 	for _, o := range t.Event.Objects {
 		s.counted.Insert(o.UID)
 	}
