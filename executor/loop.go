@@ -87,8 +87,11 @@ func (l *loop) run(ctx context.Context) (end ending) {
 func (l *loop) perform(ctx context.Context, action decide.Action) (goOn bool, err error) {
 	switch a := action.(type) {
 	case decide.Need:
+		if waited, err := l.reader.reserve(ctx, a, l.state.Survey != nil); waited || err != nil {
+			return false, err
+		}
 		l.performer.Expect(ctx, a.Likely)
-		err = l.reader.read(ctx, a, l.state.Survey != nil)
+		err = l.reader.read(ctx, a)
 	case decide.Observation:
 		surveyed := l.state.Survey != nil
 		if a.Apply(l.state, l.performer.Now()); !surveyed && l.state.Survey != nil {

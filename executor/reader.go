@@ -38,16 +38,19 @@ func (r *reader) close() {
 	r.clusters.Close()
 }
 
-// read adds what a decision needs to the snapshot. If it has to wait for its turn, it leaves the snapshot empty instead.
-// hasWork says that the member is not clean, and so needs a share of the memory limiter.
-func (r *reader) read(ctx context.Context, need decide.Need, hasWork bool) error {
-	reads := slices.Concat(need.Reads, need.Prefetch)
-	if hasWork || slices.ContainsFunc(reads, func(read snapshot.Read) bool { return read.Verb == snapshot.Scan }) {
-		if waited, err := r.loader.Reserve(ctx); waited || err != nil {
-			return err
-		}
+// reserve takes a share of the memory limiter for a member that has work, or is about to search. If it has to wait for
+// that, it leaves the snapshot empty.
+func (r *reader) reserve(ctx context.Context, need decide.Need, hasWork bool) (waited bool, _ error) {
+	isScan := func(read snapshot.Read) bool { return read.Verb == snapshot.Scan }
+	if !hasWork && !slices.ContainsFunc(need.Reads, isScan) && !slices.ContainsFunc(need.Prefetch, isScan) {
+		return false, nil
 	}
-	r.loader.Start(ctx, reads)
+	return r.loader.Reserve(ctx)
+}
+
+// read adds what a decision needs to the snapshot. If it has to wait for its admission, it leaves the snapshot empty instead.
+func (r *reader) read(ctx context.Context, need decide.Need) error {
+	r.loader.Start(ctx, slices.Concat(need.Reads, need.Prefetch))
 	if waited, err := r.admit(); waited || err != nil {
 		r.loader.Reset()
 		return err
