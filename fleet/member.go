@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +30,9 @@ func (t *turn) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	t.record.Labels = t.entry.Labels
+	if !maps.Equal(t.record.Labels, t.entry.Labels) { // a second copy would stay for every member
+		t.record.Labels = t.entry.Labels
+	}
 	if t.entry.Record == nil {
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"k8s.io/client-go/tools/metrics"
+
 	"github.com/fleetsweep/fleetsweep/cmd/internal/cli"
 )
 
@@ -16,7 +18,16 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(65)
 	}
+	metrics.RequestResult = withoutHost{metrics.RequestResult}
 	os.Exit(cli.Main(untilSignal(), os.Args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+}
+
+// withoutHost counts the requests to all clusters together. client-go would keep a series for each address for ever, and
+// the controller would publish those addresses.
+type withoutHost struct{ metrics.ResultMetric }
+
+func (m withoutHost) Increment(ctx context.Context, code, method, _ string) {
+	m.ResultMetric.Increment(ctx, code, method, "")
 }
 
 // untilSignal returns a context that the first signal cancels. A second SIGINT or SIGTERM ends the process.

@@ -102,7 +102,7 @@ func (p *Packed) Member(outline *result.Cluster) *result.Cluster { return p.deta
 // Only returns the report with the members that pass a filter, and counts them again.
 func (p *Packed) Only(keep func(*result.Cluster) bool) *Packed {
 	outline := *p.Outline
-	outline.Clusters = nil
+	outline.Clusters = make([]result.Cluster, 0, len(p.Outline.Clusters))
 	for i := range p.Outline.Clusters {
 		if c := &p.Outline.Clusters[i]; keep(c) {
 			outline.Clusters = append(outline.Clusters, *c)

@@ -93,43 +93,56 @@ type job struct {
 	prepare, verify func()
 }
 
+func (j job) run(c contender) cost {
+	if j.prepare != nil {
+		j.prepare()
+	}
+	run := c.run()
+	if j.verify != nil {
+		j.verify()
+	}
+	return run
+}
+
+// row is a contender's runs so far.
+type row struct {
+	contender
+	costs []cost
+	spent time.Duration
+}
+
 // compare runs the contenders in turn, round after round, prints a table and returns their costs in order: the run
 // with the median wall time, and the highest peak of all runs.
 func (l *lab) compare(j job, contenders ...contender) []cost {
-	own := len(contenders)
-	runs, spent := make([][]cost, own), make([]time.Duration, own)
+	rows := make([]*row, 0, len(contenders))
+	for _, c := range contenders {
+		rows = append(rows, &row{contender: c})
+	}
 	for round := range l.rounds {
-		for i := 0; i < len(contenders); i++ {
-			if round > 0 && spent[i] >= l.budget {
+		for i := 0; i < len(rows); i++ {
+			r := rows[i]
+			if round > 0 && r.spent >= l.budget {
 				continue
 			}
-			if j.prepare != nil {
-				j.prepare()
-			}
-			run := contenders[i].run()
-			if j.verify != nil {
-				j.verify()
-			}
-			runs[i], spent[i] = append(runs[i], run), spent[i]+run.wall
-			if round == 0 && i < own && l.against != "" && run.program == l.programs.fleetsweep {
-				contenders, runs, spent = append(slices.Clip(contenders), l.otherBuild(contenders[i])), append(runs, nil), append(spent, 0)
+			run := j.run(r.contender)
+			r.costs, r.spent = append(r.costs, run), r.spent+run.wall
+			if round == 0 && i < len(contenders) && l.against != "" && run.program == l.programs.fleetsweep {
+				rows = append(rows, &row{contender: l.otherBuild(r.contender)})
 			}
 		}
 	}
 
-	medians := make([]cost, len(contenders))
+	medians := make([]cost, len(rows))
 	fmt.Printf("\n%-44s %9s %17s %4s %8s %9s %9s\n", "", "seconds", "range", "runs", "CPU s", "peak MiB", "/ first")
-	for i, costs := range runs {
-		slices.SortFunc(costs, byWall)
+	for i, r := range rows {
+		costs := slices.SortedFunc(slices.Values(r.costs), byWall)
 		medians[i] = costs[len(costs)/2]
-		for _, c := range costs {
-			medians[i].peakBytes = max(medians[i].peakBytes, c.peakBytes)
-		}
+		medians[i].peakBytes = slices.MaxFunc(costs, byPeak).peakBytes
 		m, spread := medians[i], fmt.Sprintf("%.3f-%.3f", costs[0].wall.Seconds(), costs[len(costs)-1].wall.Seconds())
-		fmt.Printf("%-44s %9.3f %17s %4d %8.2f %9d %9.2f\n", contenders[i].name,
+		fmt.Printf("%-44s %9.3f %17s %4d %8.2f %9d %9.2f\n", r.name,
 			m.wall.Seconds(), spread, len(costs), m.cpu.Seconds(), m.peakBytes/mebibyte, ratio(m.wall, medians[0].wall))
 	}
-	return medians[:own]
+	return medians[:len(contenders)]
 }
 
 // otherBuild is a contender run with the binary that -against names.

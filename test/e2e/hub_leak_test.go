@@ -49,6 +49,10 @@ func TestHubHoldsNothingBetweenScheduledRuns(t *testing.T) {
 	}
 	restAfter(2) // The first runs fill caches that last.
 	before := hub.metrics()
+	assert.Positive(t, before[`rest_client_requests_total{code="200",host="",method="GET"}`])
+	for series := range before {
+		assert.NotContains(t, series, "127.0.0.1", "a series for each member would stay for ever")
+	}
 	restAfter(f.sweepStatus().LastRun.Number + runs)
 
 	// One goroutine or socket for each run, or two KiB for each member and run, is beyond these.

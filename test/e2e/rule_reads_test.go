@@ -48,7 +48,7 @@ func TestReadsProveAKindAbsentAgainInOneRoundTrip(t *testing.T) {
 	s.add("Widget", "default/a", "")
 	s.together(isCall("list", "gadgets"), isCall("get", "customresourcedefinitions"), func() {})
 
-	run := s.sweep(ruleDeleteWidgets+ruleDeleteGadgets).ends(result.Deleted)
+	run := s.sweep(ruleDeleteWidgets + ruleDeleteGadgets).ends(result.Deleted)
 
 	assert.Equal(t, []string{"gadgets.example.com"}, run.member().Absent)
 }
