@@ -6,7 +6,6 @@ import (
 	jsonv1 "encoding/json"
 	"encoding/json/v2"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetsweep/fleetsweep/executor/result"
+	"github.com/fleetsweep/fleetsweep/internal/inflate"
 )
 
 // objectColumns is a list of objects in a form that is several times quicker to encode and decode. Objects differ in
@@ -59,18 +59,10 @@ type compressed struct {
 	Objects objectColumns
 }
 
-type inflater interface {
-	io.Reader
-	flate.Resetter
-}
-
-var (
-	inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-	deflaters = sync.Pool{New: func() any {
-		writer, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
-		return writer
-	}}
-)
+var deflaters = sync.Pool{New: func() any {
+	writer, _ := flate.NewWriter(nil, flate.BestSpeed) // the level is valid
+	return writer
+}}
 
 func compress(details *result.Cluster) ([]byte, error) {
 	value := compressed{Rest: *details, Objects: columnsOf(details.Objects)}
@@ -85,12 +77,8 @@ func compress(details *result.Cluster) ([]byte, error) {
 }
 
 func decompress(packed []byte) *result.Cluster {
-	reader, _ := inflaters.Get().(inflater)
-	defer inflaters.Put(reader)
 	var value compressed
-	if err := errors.Join(reader.Reset(bytes.NewReader(packed), nil), json.UnmarshalRead(reader, &value)); err != nil {
-		panic(fmt.Sprintf("cannot unpack what this process packed: %v", err))
-	}
+	inflate.Read(packed, nil, func(r io.Reader) error { return json.UnmarshalRead(r, &value) })
 	value.Rest.Objects = value.Objects.objects()
 	return &value.Rest
 }

@@ -3,10 +3,9 @@ package kube
 import (
 	"bytes"
 	"compress/flate"
-	"errors"
-	"fmt"
 	"io"
-	"sync"
+
+	"github.com/fleetsweep/fleetsweep/internal/inflate"
 )
 
 // packedJSON is an object's body. With a dictionary, data is compressed against that, from size bytes.
@@ -16,23 +15,15 @@ type packedJSON struct {
 	size       int
 }
 
-var inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-
 func (p *packedJSON) unpack() []byte {
 	if p.dictionary == nil {
 		return p.data
 	}
-	reader, _ := inflaters.Get().(interface {
-		io.Reader
-		flate.Resetter
-	})
-	defer inflaters.Put(reader)
 	data := make([]byte, p.size)
-	resetErr := reader.Reset(bytes.NewReader(p.data), *p.dictionary)
-	_, err := io.ReadFull(reader, data)
-	if err = errors.Join(resetErr, err); err != nil {
-		panic(fmt.Sprintf("cannot unpack what this process packed: %v", err))
-	}
+	inflate.Read(p.data, *p.dictionary, func(r io.Reader) error {
+		_, err := io.ReadFull(r, data)
+		return err
+	})
 	return data
 }
 

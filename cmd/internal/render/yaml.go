@@ -15,7 +15,7 @@ const maxPlainKey = 1024
 
 // yamlOf returns the YAML form of a value's JSON, with the keys in the same order.
 //
-// The YAML libraries do not serve here. They take ten times as long on a large report, and print bidi controls as they
+// The YAML libraries do not serve here. They take several times as long on a large report, and print bidi controls as they
 // are. sigs.k8s.io/yaml also sorts the keys, and fails on control characters.
 func yamlOf[T any](value T) rendered {
 	encoded, err := json.Marshal(value)
